@@ -1,0 +1,41 @@
+"""Agents that learn by playing, as pure JAX functions.
+
+Names are imported on first use, so importing the package is quick and starts no JAX backend.
+"""
+
+import importlib
+from typing import Any
+
+_MODULES = {
+    "agents.base": ["Agent", "Decision"],
+    "algorithms.alphazero.algorithm": ["alphazero"],
+    "algorithms.alphazero.config": ["AlphaZeroConfig"],
+    "algorithms.base": ["Algorithm", "TrainState", "merge", "split"],
+    "config.errors": ["DivergedError", "UserError"],
+    "envs.base": ["Env", "State"],
+    "envs.batched": ["BatchedEnv"],
+    "envs.check": ["check_env"],
+    "envs.registry": ["make_env"],
+    "evaluation.arena": ["play_match"],
+    "evaluation.solved": ["SolvedPositions"],
+    "networks.policy_value": ["Network"],
+    "replay.ring": ["Ring"],
+    "search.config": ["SearchConfig"],
+    "search.planner": ["make_planner"],
+    "training.agents": ["make_agent"],
+    "training.api": ["resume", "train"],
+    "training.recipes": ["make_algorithm"],
+    "training.run": ["Run", "load"],
+}
+_HOMES = {name: module for module, names in _MODULES.items() for name in names}
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'jaxzero' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"jaxzero.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,3 @@
+from jaxzero.cli.main import main
+
+raise SystemExit(main())

@@ -1,0 +1,1 @@
+"""The `Agent` contract, and players that fit it."""

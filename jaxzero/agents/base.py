@@ -1,0 +1,53 @@
+"""The `Agent` contract, and the simplest agent."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from jaxzero.envs.batched import TimeStep, random_legal
+
+
+class Decision(NamedTuple):
+    action: Array
+    """int32 `[B]`."""
+    policy: Array
+    """float32 `[B, A]`: how the agent rates the moves, as probabilities."""
+    value: Array
+    """float32 `[B]`: the return that it expects, for the player to move."""
+    tree: Any = None
+    """The `mctx.Tree` of an agent that searches."""
+
+
+class Agent(NamedTuple):
+    """A player of a batch of games."""
+
+    act: Callable[[Any, Any, Array, TimeStep], tuple[Decision, Any]]
+    """`(params, carry, key, timestep) -> (decision, carry)`, for unfinished games.
+
+    Callers use it as it is, so an agent jits its own.
+    """
+    params: Any = None
+    init: Callable[[int], Any] = lambda batch: None  # noqa: E731
+    """`batch -> carry`: what the agent remembers at the start of a game, each leaf `[B, ...]`."""
+
+
+def memoryless(decide: Callable[[Any, Array, TimeStep], Decision], params: Any = None) -> Agent:
+    """The agent for a pure function `(params, key, timestep) -> decision`."""
+
+    def act(params: Any, carry: Any, key: Array, timestep: TimeStep) -> tuple[Decision, Any]:
+        return decide(params, key, timestep), carry
+
+    return Agent(jax.jit(act), params)
+
+
+def choose_among(key: Array, candidates: Array, value: Array) -> Decision:
+    """The decision for any one of the actions in the mask `candidates` `[B, A]`."""
+    policy = candidates / jnp.sum(candidates, axis=1, keepdims=True)
+    return Decision(random_legal(key, candidates), policy, value)
+
+
+def random_agent() -> Agent:
+    return memoryless(lambda _, key, now: choose_among(key, now.legal, jnp.zeros(len(now.legal))))

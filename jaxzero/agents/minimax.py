@@ -1,0 +1,83 @@
+"""Depth-limited minimax for any env: `minimax:N`.
+
+The host walks the game a ply at a time for a whole batch, merging equal positions, and the
+device plays each ply's moves.
+"""
+
+import functools
+from typing import Any
+
+import jax
+import numpy as np
+from jax import Array
+
+from jaxzero.agents.base import Agent, Decision, choose_among
+from jaxzero.config.errors import UserError
+from jaxzero.envs.base import Env, State, require_plannable
+from jaxzero.envs.batched import TimeStep
+from jaxzero.replay.packing import Layout
+from jaxzero.search.model import mover_view
+
+MAX_PLY_BYTES = 64 * 2**20
+"""The positions of one ply must fit in this. It lets Connect Four go 8 plies deep."""
+CALL_BYTES = 2**18
+
+
+class _TooWideError(Exception):
+    pass
+
+
+def minimax_agent(env: Env, depth: int) -> Agent:
+    """Looks `depth` plies ahead, scores unfinished positions 0, and breaks ties at random."""
+    require_plannable(env, "minimax")
+    layout = Layout.of(jax.eval_shape(env.init, jax.random.key(0)))
+    row_bytes = 4 * layout.words
+    call_size = max(CALL_BYTES // row_bytes, 1)
+    pack, choose = jax.jit(layout.pack), jax.jit(choose_among)
+
+    @jax.jit
+    def play(rows: Array, actions: Array) -> tuple[Array, ...]:
+        before: State = layout.unpack(rows)
+        after = jax.vmap(env.step, (0, 0, None))(before, actions, jax.random.key(0))
+        reward, sign = mover_view(before.player, after)
+        return layout.pack(after), after.legal, reward, sign * ~after.finished
+
+    def play_all(rows: np.ndarray, actions: np.ndarray) -> list[np.ndarray]:
+        # Calls of one size, so that `play` compiles once.
+        calls = np.resize(np.arange(len(rows)), (-(-len(rows) // call_size), call_size))
+        results = [play(rows[call], actions[call]) for call in calls]
+        return [np.concatenate(parts)[: len(rows)] for parts in zip(*results, strict=True)]
+
+    def q_values(rows: np.ndarray, legal: np.ndarray, plies: int) -> np.ndarray:
+        """`[N, A]` for packed positions `[N, words]`, with minus infinity for illegal moves."""
+        parent, action = np.nonzero(legal)
+        if len(parent) * row_bytes > MAX_PLY_BYTES:
+            raise _TooWideError
+        children, child_legal, returns, sign = play_all(rows[parent], action)
+        if plies > 1 and (going := np.flatnonzero(sign)).size:
+            whole_rows = children[going].view(f"V{row_bytes}").ravel()
+            _, first, copies = np.unique(whole_rows, return_index=True, return_inverse=True)
+            below = q_values(children[going[first]], child_legal[going[first]], plies - 1)
+            returns[going] += sign[going] * below.max(axis=1)[copies]
+        q = np.full(legal.shape, -np.inf, np.float32)
+        q[parent, action] = returns
+        return q
+
+    def in_groups(rows: np.ndarray, legal: np.ndarray) -> np.ndarray:
+        try:
+            return q_values(rows, legal, depth)
+        except _TooWideError:
+            if len(rows) == 1:
+                raise UserError(
+                    f"minimax:{depth} is too deep for {env.name}: one ply's positions pass the "
+                    f"limit of {MAX_PLY_BYTES // 2**20} MiB; choose a smaller depth"
+                ) from None
+        split = functools.partial(np.array_split, indices_or_sections=min(len(rows), 8))
+        return np.concatenate(list(map(in_groups, split(rows), split(legal))))
+
+    def act(params: None, carry: Any, key: Array, now: TimeStep) -> tuple[Decision, Any]:
+        q = in_groups(np.asarray(pack(now.state)), np.asarray(now.legal))
+        value = q.max(axis=1)
+        return choose(key, q == value[:, None], value), carry
+
+    return Agent(act)

@@ -1,0 +1,1 @@
+"""The `Algorithm` contract, what algorithms share, and a folder for each."""

@@ -1,0 +1,1 @@
+"""AlphaZero: self-play with search, and a network that learns from it."""

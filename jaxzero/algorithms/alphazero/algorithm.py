@@ -1,0 +1,184 @@
+"""AlphaZero as pure `init`, `self_play`, `learn` and `step`."""
+
+import dataclasses
+import functools
+from collections.abc import Mapping
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import optax
+from jax import Array
+
+from jaxzero.agents.base import Agent
+from jaxzero.agents.trained import network_agent, search_agent
+from jaxzero.algorithms.alphazero.config import AlphaZeroConfig
+from jaxzero.algorithms.alphazero.examples import Examples, example_spec, under_random_symmetries
+from jaxzero.algorithms.alphazero.loss import Loss, policy_value_loss
+from jaxzero.algorithms.alphazero.self_play import self_play
+from jaxzero.algorithms.alphazero.state import Lanes, Shared
+from jaxzero.algorithms.base import Algorithm, Clock, Metrics, Phase, TrainState
+from jaxzero.algorithms.collectives import device_count, total
+from jaxzero.algorithms.optimizer import apply_scaled, make_optimizer, rate_share
+from jaxzero.config.errors import UserError
+from jaxzero.envs.base import Env, observation_spec, require_plannable
+from jaxzero.envs.batched import BatchedEnv
+from jaxzero.envs.registry import is_built_in
+from jaxzero.envs.symmetry import symmetry_tables
+from jaxzero.networks.policy_value import Network, make_network
+from jaxzero.replay.ring import Ring, Sample
+from jaxzero.search.planner import Planner, make_planner
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class AlphaZero(Algorithm):
+    """Made by `alphazero`."""
+
+    env: Env
+    config: AlphaZeroConfig
+    network: Network
+    loss: Loss
+    optimizer: optax.GradientTransformation
+    planner: Planner
+    own_parts: tuple[str, ...]
+    name: str = "alphazero"
+
+    def init(self, key: Array) -> TrainState:
+        params_key, games_key, lanes_key = jax.random.split(key, 3)
+        count, spec = self.config.self_play.lanes, observation_spec(self.env)
+        params = self.network.init(params_key, jnp.zeros((1, *spec.shape), spec.dtype))
+        shared = Shared(
+            params=params,
+            latest=jax.tree.map(jnp.copy, params),  # One buffer cannot be donated twice.
+            optimizer=self.optimizer.init(params),
+            clock=Clock.start(self.config),
+        )
+        lanes = Lanes(
+            key=jax.random.key_data(jax.random.split(lanes_key, count)),
+            games=BatchedEnv(self.env).init(games_key, count),
+            ring=Ring.empty(example_spec(self.env), count, self.config.replay.capacity // count),
+            unsettled=jnp.zeros(count, jnp.int32),
+            fork=(BatchedEnv(self.env).init(games_key, count), jnp.zeros(count)),
+        )
+        return TrainState(shared, lanes)
+
+    @property
+    def phases(self) -> Mapping[str, Phase]:
+        return {"self_play": self.self_play, "learn": self.learn}
+
+    def self_play(
+        self, state: TrainState, axis_name: str | None = None
+    ) -> tuple[TrainState, Metrics]:
+        """Plays `self_play.moves` moves in every lane, and stores the positions."""
+        lanes, metrics = self_play(
+            self.env, self.planner, self.config, state.shared.params, state.lanes, axis_name
+        )
+        return state._replace(lanes=lanes), metrics
+
+    def learn(self, state: TrainState, axis_name: str | None = None) -> tuple[TrainState, Metrics]:
+        """Makes `learn.updates` updates, or none before a game has ended, and moves the clock."""
+        config = self.config.learn
+        lanes, key = state.lanes.next_key()
+        batch = config.batch // device_count(axis_name)
+        rate = rate_share(self.config.optimizer, state.shared.clock.progress)
+
+        def update(shared: Shared, key: Array) -> tuple[Shared, Metrics]:
+            sample = self.sample(state, key, batch)
+            grads, metrics = self.gradients(shared.latest, sample, axis_name)
+            updates, optimizer = self.optimizer.update(grads, shared.optimizer, shared.latest)
+            latest = apply_scaled(shared.latest, updates, rate * any_settled, axis_name)
+            params = optax.incremental_update(latest, shared.params, 1 - config.average)
+            return Shared(params, latest, optimizer, shared.clock), metrics
+
+        any_settled = total(jnp.sum(lanes.ring.size > lanes.unsettled), axis_name) > 0
+        shared, metrics = jax.lax.scan(update, state.shared, jax.random.split(key, config.updates))
+        metrics = jax.tree.map(jnp.mean, metrics) | {
+            "diverged": ~jnp.isfinite(metrics["loss"].sum() + optax.tree.sum(shared.params)),
+            "updates": config.updates * any_settled,
+            "learning_rate_share": rate,
+        }
+        return TrainState(shared._replace(clock=shared.clock.tick()), lanes), metrics
+
+    def sample(self, state: TrainState, key: Array, batch: int) -> Sample:
+        """Examples from finished games within the history window, as `learn` draws them."""
+        draw_key, symmetry_key = jax.random.split(key)
+        ring, first = state.lanes.ring, self.config.replay.initial_window
+        share = first + (1 - first) * state.shared.clock.progress
+        window = jnp.maximum(share * ring.capacity, 1).astype(jnp.int32)
+        examples, valid = ring.sample(draw_key, batch, skip=state.lanes.unsettled, window=window)
+        if self.config.learn.symmetries:
+            examples = under_random_symmetries(symmetry_key, examples, symmetry_tables(self.env))
+        return Sample(examples, valid)
+
+    def gradients(
+        self, params: Any, sample: Sample, axis_name: str | None = None
+    ) -> tuple[Any, Metrics]:
+        """The gradient of the mean loss over every device's valid examples, and mean metrics."""
+
+        def summed(params: Any, examples: Examples) -> tuple[Array, Metrics]:
+            losses, metrics = self.loss(self.network, params, examples)
+            sums = jax.tree.map(lambda x: jnp.sum(x * sample.valid), {"loss": losses} | metrics)
+            return sums["loss"], sums
+
+        sums = jax.grad(summed, has_aux=True)(params, sample.items)
+        sums, count = total((sums, jnp.sum(sample.valid, dtype=jnp.float32)), axis_name)
+        return jax.tree.map(lambda x: x / jnp.maximum(count, 1), sums)
+
+    def agent(self, params: Any, simulations: int | None = None) -> Agent:
+        if simulations == 0:
+            return network_agent(self.network.apply, params)
+        search = self.config.play.replace(gumbel_scale=0, dirichlet_fraction=0)
+        if simulations is not None:
+            search = search.replace(simulations=simulations)
+        return search_agent(self.env, self.network.apply, params, search, self.config.discount)
+
+    def check_devices(self, count: int) -> None:
+        sizes = {"self_play.lanes": self.config.self_play.lanes, "learn.batch": self.config.learn.batch}
+        for name, size in sizes.items():
+            if size % count:
+                raise UserError(
+                    f"{name} is {size}, which {count} devices cannot share; "
+                    f"make it a multiple of {count}, or change devices"
+                )
+
+
+def alphazero(
+    env: Env,
+    config: AlphaZeroConfig | None = None,
+    *,
+    network: Network | None = None,
+    loss: Loss | None = None,
+    optimizer: optax.GradientTransformation | None = None,
+    planner: Planner | None = None,
+) -> AlphaZero:
+    """AlphaZero (Silver et al., 2018) for `env`. Each part left out is built from `config`.
+
+    By default it departs from the paper in its search (Gumbel, Danihelka et al., 2022), its value
+    targets (a lambda return over search values, not the outcome alone), its optimiser (Muon) and
+    its networks (no BatchNorm). The first three are settings.
+
+    Args:
+        optimizer: at its peak rate; `config.optimizer`'s schedule scales its updates.
+        planner: the search of self-play.
+    """
+    require_plannable(env, "AlphaZero")
+    config = (config or AlphaZeroConfig()).replace(env=env.name)
+    # A lane must hold a whole game, and the moves that follow it in the same iteration.
+    least = config.self_play.lanes * (env.max_moves + config.self_play.moves)
+    if config.replay.capacity < least:
+        raise UserError(
+            f"replay.capacity is {config.replay.capacity}, too small for a game of {env.name} in "
+            f"each of {config.self_play.lanes} lanes; make it at least {least}"
+        )
+    given = {"network": network, "loss": loss, "optimizer": optimizer, "planner": planner}
+    own_parts = [name for name, part in given.items() if part is not None]
+    network = network or make_network(env, config.network)
+    return AlphaZero(
+        env=env,
+        config=config,
+        network=network,
+        loss=loss or functools.partial(policy_value_loss, value_weight=config.learn.value_weight),
+        optimizer=optimizer or make_optimizer(config.optimizer),
+        planner=planner or make_planner(env, network.apply, config.search, config.discount),
+        own_parts=tuple(own_parts if is_built_in(env) else ["env", *own_parts]),
+    )

@@ -1,0 +1,68 @@
+"""AlphaZero's settings."""
+
+import dataclasses
+
+from jaxzero.algorithms.config import OptimizerConfig, RunConfig
+from jaxzero.config.base import Config, Count, NonNegative, Share, Whole
+from jaxzero.networks.config import NetworkConfig
+from jaxzero.search.config import SearchConfig
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class SelfPlayConfig(Config):
+    lanes: Count = 128
+    """Games played at once, over all devices."""
+    moves: Count = 16
+    """Moves per lane in an iteration. Games run on from one iteration to the next."""
+    sampled_moves: Whole = 1000
+    """How many of a game's first moves the search samples; later ones are its best."""
+    opening_moves: Whole = 0
+    """How many of a game's first moves count as its opening."""
+    random_opening_share: Share = 0.0
+    """The chance of a uniformly random move in the opening."""
+    random_share: Share = 0.0
+    """The chance of a uniformly random move after the opening."""
+    restart_share: Share = 0.0
+    restart_power: NonNegative = 1.0
+    restart_mode: str = "value"
+    restart_move: str = "uniform"
+    cut: str = "random"
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class ReplayConfig(Config):
+    capacity: Count = 2**18
+    """Positions kept, over all lanes."""
+    initial_window: Share = 1.0
+    """The share of the capacity that is sampled at first, newest first. It grows to all of it."""
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class LearnConfig(Config):
+    batch: Count = 512
+    """Positions per update, over all devices."""
+    updates: Count = 16
+    """Updates in an iteration."""
+    symmetries: bool = True
+    """Show each position under a random one of the game's symmetries."""
+    value_weight: NonNegative = 2.0
+    """Of the value loss, against the policy loss."""
+    average: Share = 0.0
+    """Self-play and agents use a running average of the weights, with this decay per update."""
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class AlphaZeroConfig(RunConfig):
+    discount: Share = 1.0
+    """Per move, on outcomes and in the search; below 1 prefers quick wins and slow losses."""
+    search_value_share: Share = 0.25
+    """Value targets take this share from the search, and the rest from the next target."""
+    network: NetworkConfig = NetworkConfig()
+    search: SearchConfig = SearchConfig()
+    """The search of self-play."""
+    play: SearchConfig = SearchConfig(policy="puct", simulations=64)
+    """The search of the trained agent, which adds no noise."""
+    self_play: SelfPlayConfig = SelfPlayConfig()
+    replay: ReplayConfig = ReplayConfig()
+    learn: LearnConfig = LearnConfig()
+    optimizer: OptimizerConfig = OptimizerConfig()

@@ -1,0 +1,30 @@
+"""AlphaZero's loss."""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from jaxzero.algorithms.alphazero.examples import Examples
+from jaxzero.networks.policy_value import Network
+from jaxzero.search.model import mask_logits
+
+Loss = Callable[[Network, Any, Examples], tuple[Array, dict[str, Array]]]
+"""`(network, params, examples) -> (losses [B], metrics)`, each metric `[B]` too.
+
+It is per example so that the algorithm can leave out empty draws and average over devices.
+"""
+
+
+def policy_value_loss(
+    network: Network, params: Any, examples: Examples, *, value_weight: float = 1.0
+) -> tuple[Array, dict[str, Array]]:
+    """Cross-entropy with the search's policy over the legal moves, plus squared value error."""
+    logits, value = network.apply(params, examples["observation"])
+    log_prior = jax.nn.log_softmax(mask_logits(logits, examples["legal"]))
+    policy_loss = -jnp.sum(examples["policy"] * jnp.where(examples["legal"], log_prior, 0), axis=1)
+    value_loss = jnp.square(value - examples["value"])
+    losses = policy_loss + value_weight * value_loss
+    return losses, {"policy_loss": policy_loss, "value_loss": value_loss}

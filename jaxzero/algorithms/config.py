@@ -1,0 +1,66 @@
+"""The settings that every algorithm has: the run's, and the optimiser's."""
+
+import dataclasses
+from typing import Any, Literal, Self
+
+from jaxzero.config.base import Config, Count, NonNegative, Positive, SettingError, Share, Whole
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class EvaluationConfig(Config):
+    every: Whole = 50
+    """Iterations between matches during training; 0 for none."""
+    opponents: tuple[str, ...] = ("random",)
+    """Built-in agents or run folders."""
+    games: Count = 64
+    """Per opponent."""
+    simulations: Whole = 0
+    """For the learner in those matches; 0 is the raw network."""
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class RunConfig(Config):
+    env: str = ""
+    """The game; `jaxzero list` names them."""
+    seed: Whole = 0
+    minutes: Positive | None = None
+    """The budget in wall time, compilation included, summed over resumes."""
+    iterations: Count | None = None
+    """The budget in iterations. Either budget replaces the other."""
+    devices: Count | None = None
+    """By default every accelerator. With none, this many virtual CPU devices."""
+    checkpoint_every: Count | None = None
+    """In iterations; by default, every two minutes."""
+    evaluation: EvaluationConfig = EvaluationConfig()
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.minutes is not None and self.iterations is not None:
+            raise SettingError("minutes", "iterations is set too; give only one budget")
+
+    def replace(self, **changes: Any) -> Self:
+        """As `Config.replace`; a new budget, of either kind, replaces the whole of the old one."""
+        if changes.get("minutes") is not None or changes.get("iterations") is not None:
+            changes = {"minutes": None, "iterations": None} | changes
+        return super().replace(**changes)
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class OptimizerConfig(Config):
+    name: Literal["muon", "adamw"] = "muon"
+    """Muon updates the hidden layers' matrices, and leaves heads and biases to Adam."""
+    learning_rate: Positive = 2e-3
+    """Adam's, at its peak."""
+    muon_learning_rate: Positive = 0.02
+    """Muon's, at its peak."""
+    muon_steps: Count = 5
+    """Newton-Schulz iterations per update."""
+    momentum: Share = 0.95
+    """Muon's."""
+    weight_decay: NonNegative = 0.01
+    schedule: Literal["linear", "cosine", "constant"] = "linear"
+    """How the rates fall, from `decay_start` to the end of the budget."""
+    decay_start: Share = 0.4
+    """The share of the budget that is spent at the peak rates."""
+    final_rate: Share = 0.02
+    """The last rates, as a share of the peak."""

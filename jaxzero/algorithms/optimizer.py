@@ -1,0 +1,50 @@
+"""The built-in optimisers, and a schedule that follows progress through the budget."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import optax
+from jax import Array
+
+from jaxzero.algorithms.config import OptimizerConfig
+
+
+def make_optimizer(config: OptimizerConfig) -> optax.GradientTransformation:
+    """The optimiser at its peak rates. The algorithm scales its updates by `rate_share`."""
+    if config.name == "adamw":
+        return optax.adamw(config.learning_rate, weight_decay=config.weight_decay)
+    return optax.contrib.muon(
+        config.muon_learning_rate,
+        ns_steps=config.muon_steps,
+        beta=config.momentum,
+        weight_decay=config.weight_decay,
+        adam_learning_rate=config.learning_rate,
+        muon_weight_dimension_numbers=_hidden_matrices,
+    )
+
+
+def rate_share(config: OptimizerConfig, progress: Array) -> Array:
+    """The share of the peak learning rate at `progress`, from 0 to 1."""
+    fallen = jnp.clip((progress - config.decay_start) / max(1 - config.decay_start, 1e-6), 0, 1)
+    height = {
+        "linear": 1 - fallen,
+        "cosine": (1 + jnp.cos(jnp.pi * fallen)) / 2,
+        "constant": jnp.ones_like(fallen),
+    }[config.schedule]
+    return config.final_rate + (1 - config.final_rate) * height
+
+
+def _hidden_matrices(params: Any) -> Any:
+    """How Muon should view each parameter as a matrix, or `None` to leave it to Adam."""
+
+    def view(path: Any, param: Array) -> Any:
+        if param.ndim < 2 or "head" in jax.tree_util.keystr(path):
+            return None
+        return optax.contrib.MuonDimensionNumbers(tuple(range(param.ndim - 1)), param.ndim - 1)
+
+    return jax.tree.map_with_path(view, params)
+
+
+def apply_scaled(params: Any, updates: Any, scale: Array, axis_name: str | None) -> Any:
+    return jax.tree.map(lambda param, update: param + scale * update, params, updates)

@@ -1,0 +1,1 @@
+"""Speed beside baselines, measured in one process."""

@@ -1,0 +1,45 @@
+"""`jaxzero analyse`."""
+
+import dataclasses
+import json
+from pathlib import Path
+
+import tyro
+
+from jaxzero.cli.flags import parse
+from jaxzero.config.base import Config, Whole
+from jaxzero.evaluation.analysis import analyse
+from jaxzero.evaluation.positions import read_positions
+from jaxzero.training.agents import agent_and_env
+from jaxzero.training.devices import use_compilation_cache
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Options(Config):
+    """Gives an agent's best move, value and policy for each position in a file."""
+
+    agent: tyro.conf.Positional[str]
+    """A run folder, random, minimax:N or mcts:N."""
+    positions: Path
+    """A text or CSV file with the moves in its first column."""
+    simulations: Whole | None = None
+    """By default the agent's own; 0 is the raw network."""
+    env: str | None = None
+    """The game, if the agent is not a run."""
+    json: bool = False
+    """Print JSON Lines."""
+
+
+def main(arguments: list[str]) -> None:
+    options = parse(Options, "analyse", arguments)
+    use_compilation_cache()
+    positions = read_positions(options.positions)
+    agent, env = agent_and_env(options.agent, options.env, options.simulations)
+    names, width = env.action_names, max(len(position.moves) for position in positions)
+    for moves, best, value, policy, _ in analyse(env, agent, positions):
+        if options.json:
+            row = {"moves": moves, "best": best, "value": value, "policy": policy.tolist()}
+            print(json.dumps(row))
+        else:
+            likely = [f"{names[a]}:{policy[a]:.0%}" for a in (-policy).argsort()[:4] if policy[a]]
+            print(f"{moves or '-':{width}}  best {best}  value {value:+.2f} ", *likely)

@@ -1,0 +1,88 @@
+"""`jaxzero eval`."""
+
+import dataclasses
+import json
+import statistics
+from pathlib import Path
+from typing import Any
+
+import jax
+import tyro
+
+from jaxzero.cli.flags import parse
+from jaxzero.cli.tables import print_table
+from jaxzero.config.base import Config, Count, Whole
+from jaxzero.evaluation.arena import play_match
+from jaxzero.evaluation.solved import SolvedPositions
+from jaxzero.training.agents import agent_and_env, make_agent
+from jaxzero.training.devices import use_compilation_cache
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Options(Config):
+    """Plays an agent against opponents, and counts its mistakes on solved positions."""
+
+    agent: tyro.conf.Positional[str]
+    """A run folder, random, minimax:N or mcts:N."""
+    opponent: tuple[str, ...] = ()
+    """Agents, a row each. With no --positions either, random."""
+    games: Count = 100
+    """Per opponent, with the seats split evenly."""
+    simulations: Whole | None = None
+    """For every trained agent; by default each one's own, and 0 is the raw network."""
+    positions: tuple[Path, ...] = ()
+    """Files of solved positions: the moves, then W, D, L or x for each action."""
+    opening_moves: Whole = 0
+    """Start each game with this many random moves."""
+    env: str | None = None
+    """The game, if the agent is not a run."""
+    seed: Whole = 0
+    json: bool = False
+    """Print JSON."""
+
+
+def main(arguments: list[str]) -> None:
+    options = parse(Options, "eval", arguments)
+    use_compilation_cache()
+    agent, env = agent_and_env(options.agent, options.env, options.simulations)
+    names = options.opponent or (() if options.positions else ("random",))
+    opponents = [(name, make_agent(name, env, options.simulations)) for name in names]
+    files = [(path, SolvedPositions.read(env, path)) for path in options.positions]
+    key = jax.random.key(options.seed)
+    output: dict[str, list[dict[str, Any]]] = {"results": []}
+    for name, opponent in opponents:
+        match = play_match(env, agent, opponent, options.games, key, options.opening_moves)
+        output["results"].append({"opponent": name} | dataclasses.asdict(match))
+    if files:
+        output["positions"] = [
+            {"file": str(path), "count": len(solved), "mistake_rate": solved.mistake_rate(agent)}
+            for path, solved in files
+        ]
+    if options.json:
+        print(json.dumps(output))
+    else:
+        _print_matches(output["results"])
+        _print_mistakes(output.get("positions", []))
+
+
+def _print_matches(results: list[dict[str, Any]]) -> None:
+    counts = ("games", "wins", "draws", "losses", "distinct_games", "truncated")
+    print_table(
+        ["opponent", *counts[:4], "distinct", "truncated", "score", "95% interval"],
+        [
+            [
+                row["opponent"],
+                *(str(row[count]) for count in counts),
+                f"{row['score']:.3f}",
+                "{:.3f}-{:.3f}".format(*row["score_interval"]),
+            ]
+            for row in results
+        ],
+    )
+
+
+def _print_mistakes(files: list[dict[str, Any]]) -> None:
+    rows = [[row["file"], str(row["count"]), f"{row['mistake_rate']:.2%}"] for row in files]
+    if len(files) > 1:
+        rows.append(["mean", "", f"{statistics.mean(row['mistake_rate'] for row in files):.2%}"])
+    print_table(["file", "positions", "mistakes"], rows)

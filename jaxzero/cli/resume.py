@@ -1,0 +1,37 @@
+"""`jaxzero resume`."""
+
+import dataclasses
+from pathlib import Path
+
+import tyro
+
+from jaxzero.cli.flags import parse
+from jaxzero.cli.train import report
+from jaxzero.training.api import resume
+
+
+@dataclasses.dataclass(frozen=True)
+class Options:
+    """Continues a run from its last checkpoint, or from the start if it has none."""
+
+    folder: tyro.conf.Positional[Path]
+    """The run's folder."""
+    minutes: float | None = None
+    """A new total budget, counting the minutes already spent."""
+    iterations: int | None = None
+    """A new total budget, counting the iterations already made."""
+    devices: int | None = None
+    """By default, as many as before."""
+    json: bool = False
+    """Print the result as JSON."""
+
+
+def main(arguments: list[str]) -> int:
+    options = parse(Options, "resume", arguments)
+    run = resume(
+        options.folder,
+        minutes=options.minutes,
+        iterations=options.iterations,
+        devices=options.devices,
+    )
+    return report(run, as_json=options.json)

@@ -1,0 +1,1 @@
+"""Checked settings, the files that hold them, and the error for users' mistakes."""

@@ -1,0 +1,1 @@
+"""The `Env` contract, its checker, the batched wrapper and the games."""

@@ -1,0 +1,105 @@
+"""The `Env` contract: one game, unbatched and pure."""
+
+import abc
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxzero.config.errors import UserError
+
+
+class State(NamedTuple):
+    """A position. Every node of a search tree stores one, so keep `board` small."""
+
+    board: Any
+    """The game's own data: any pytree of arrays."""
+    player: Array
+    """int32 `[]`: who moves. Players need not alternate."""
+    legal: Array
+    """bool `[num_actions]`. It means nothing once the game is over."""
+    rewards: Array
+    """float32 `[num_players]`: what the last move paid to each player."""
+    terminated: Array
+    """bool `[]`: the rules ended the game."""
+    truncated: Array | np.bool_ = np.False_
+    """bool `[]`: a limit ended the game. The batched wrapper sets it at `Env.max_moves`."""
+
+    @property
+    def finished(self) -> Array:
+        return self.terminated | self.truncated
+
+
+class Env(abc.ABC):
+    """The rules of a game. Subclasses set `num_actions` and `max_moves`, and three methods."""
+
+    num_actions: int
+    max_moves: int
+    """A game that is still going after this many moves is truncated."""
+    num_players: int = 2
+    zero_sum: bool = True
+    chance: bool = False
+    """Whether `step` uses its key."""
+    hidden_information: bool = False
+    """Whether the state holds something that the mover may not see."""
+
+    @abc.abstractmethod
+    def init(self, key: Array) -> State:
+        """The start of a game."""
+
+    @abc.abstractmethod
+    def step(self, state: State, action: Array, key: Array) -> State:
+        """The position after a legal `action` in an unfinished game."""
+
+    @abc.abstractmethod
+    def observe(self, state: State) -> Array:
+        """What the mover sees: `[height, width, planes]` for a board, or any other shape."""
+
+    def symmetries(self, cells: np.ndarray, actions: np.ndarray) -> Sequence[tuple[Any, Any]]:
+        """Every rearrangement that leaves the game the same, the identity first.
+
+        Args:
+            cells: an array shaped like an observation.
+            actions: an array `[num_actions]`, to rearrange together with `cells`.
+        """
+        return [(cells, actions)]
+
+    @property
+    def name(self) -> str:
+        return type(self).__name__
+
+    @property
+    def action_names(self) -> Sequence[str]:
+        """How people write each action: by default, its number counted from 1."""
+        return [str(action + 1) for action in range(self.num_actions)]
+
+
+def observation_spec(env: Env) -> jax.ShapeDtypeStruct:
+    """The shape and dtype of one observation, found without running the game."""
+    return jax.eval_shape(lambda: env.observe(env.init(jax.random.key(0))))
+
+
+def win_rewards(player: Array, won: Array) -> Array:
+    """float32 `[2]`: +1 to `player` and -1 to the other if `won`, and otherwise zeros."""
+    return jnp.where(won, jnp.where(jnp.arange(2) == player, 1, -1), 0).astype(jnp.float32)
+
+
+def require_plannable(env: Env, planner: str) -> None:
+    """Refuses a game on which a search of the true state would cheat or be wrong."""
+    if env.hidden_information:
+        fault = "has hidden information, which its search would see"
+    elif env.num_players != 2:
+        fault = f"is a {env.num_players}-player game"
+    elif env.chance:
+        fault = "has chance, and its search would plan on one fixed outcome"
+    elif not env.zero_sum:
+        fault = "is not zero-sum"
+    else:
+        return
+    raise UserError(
+        f"{planner} cannot play {env.name}: it {fault}; "
+        "choose a two-player zero-sum game of perfect information and no chance"
+    )

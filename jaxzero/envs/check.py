@@ -1,0 +1,164 @@
+"""Checks an env against the contract, by tracing it and by playing random games."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxzero.config.errors import UserError
+from jaxzero.envs.base import Env, State
+from jaxzero.envs.batched import BatchedEnv, Games, random_legal, select
+from jaxzero.envs.symmetry import Symmetries, rearrange, symmetry_tables
+
+MAX_CHECKED_MOVES = 1000
+
+
+def check_env(env: Env, games: int = 32, seed: int = 0) -> None:
+    """Raises `UserError`, saying what is wrong and how to mend it, if `env` breaks the contract."""
+    try:
+        _check_declarations(env)
+        _check_shapes(env)
+        _check_play(env, _checked_symmetries(env), games, jax.random.key(seed))
+    except UserError as error:
+        raise UserError(f"{env.name}: {error}") from error.__cause__
+
+
+def _require(holds: Any, fault: str) -> None:
+    if not holds:
+        raise UserError(fault)
+
+
+def _check_declarations(env: Env) -> None:
+    for name in ("num_actions", "max_moves", "num_players"):
+        value = getattr(env, name, None)
+        _require(
+            isinstance(value, int | np.integer) and value > 0,
+            f"{name} is {value!r}; set it on the class, to a whole number above 0",
+        )
+    names = env.action_names
+    _require(
+        len(set(names)) == len(names) == env.num_actions,
+        f"action_names must be {env.num_actions} different names",
+    )
+
+
+def _traced(method: Any, *arguments: Any) -> Any:
+    try:
+        return jax.eval_shape(method, *arguments)
+    except (jax.errors.JAXTypeError, jax.errors.JAXIndexError) as error:
+        raise UserError(
+            f"{method.__name__} cannot be jitted ({type(error).__name__}); use jnp.where for a "
+            "Python `if` on an array, and jax.numpy for NumPy"
+        ) from error
+
+
+def _check_shapes(env: Env) -> None:
+    key = jax.random.key(0)
+    start = _traced(env.init, key)
+    _require(isinstance(start, State), "init must return a jaxzero.State")
+    expected = {
+        "player": "int32[]",
+        "legal": f"bool[{env.num_actions}]",
+        "rewards": f"float32[{env.num_players}]",
+        "terminated": "bool[]",
+        "truncated": "bool[]",
+    }
+    for name, wanted in expected.items():
+        found = _describe(getattr(start, name))
+        _require(found == wanted, f"init gives {name} as {found}; make it {wanted}")
+    after = _traced(env.step, start, jnp.int32(0), key)
+    _require(
+        jax.tree.structure(after) == jax.tree.structure(start),
+        "step returns another structure than init; return a State with the same kind of board",
+    )
+    for (path, before), now in zip(jax.tree.leaves_with_path(start), jax.tree.leaves(after), strict=True):
+        _require(
+            _describe(now) == _describe(before),
+            f"step changes state{jax.tree_util.keystr(path)} from {_describe(before)} "
+            f"to {_describe(now)}; keep its shape and dtype",
+        )
+    _require(hasattr(_traced(env.observe, start), "shape"), "observe must return one array")
+
+
+def _describe(array: Any) -> str:
+    return f"{array.dtype}{list(array.shape)}" if hasattr(array, "shape") else type(array).__name__
+
+
+def _checked_symmetries(env: Env) -> Symmetries:
+    tables = symmetry_tables(env)
+    for name, table in tables._asdict().items():
+        identity = np.arange(table.shape[1])
+        _require(
+            (np.sort(table) == identity).all() and (table[0] == identity).all(),
+            f"symmetries must only rearrange the {name}, and the first must leave them alone",
+        )
+    return tables
+
+
+def _check_play(env: Env, tables: Symmetries, count: int, key: Array) -> None:
+    """Plays random games, each beside a twin that makes the symmetric moves."""
+    batched = BatchedEnv(env)
+    count = max(count, len(tables.actions))
+    which = jnp.arange(count) % len(tables.actions)
+    images = np.argsort(tables.actions, axis=1)
+
+    @jax.jit
+    def move(games: Games, twins: Games, key: Array) -> tuple[Games, Games, Array, list[Array]]:
+        now, twin = batched.observe(games), batched.observe(twins)
+        action_key, step_key, other_key = jax.random.split(key, 3)
+        action = random_legal(action_key, now.legal)
+        after = batched.advance(games, action, step_key)
+        twin_after = batched.advance(twins, jnp.asarray(images)[which, action], step_key)
+        rewards = after.state.rewards
+        faults = [
+            ~now.legal.any(axis=1),
+            (now.player < 0) | (now.player >= env.num_players),
+            ~jnp.isfinite(rewards.sum(1) + now.observation.reshape(count, -1).sum(1)),
+            env.zero_sum & (jnp.abs(rewards.sum(axis=1)) > 1e-5),
+            (not env.chance) & _differ(after, batched.advance(games, action, other_key)),
+            (not env.chance)
+            & _differ(
+                (twin.observation, twin.legal, twin_after.state.rewards, twin_after.state.finished),
+                (
+                    rearrange(now.observation, tables.cells, which),
+                    rearrange(now.legal, tables.actions, which),
+                    rewards,
+                    after.state.finished,
+                ),
+            )
+            & symmetric_start,
+        ]
+        going = ~now.finished
+        return select(going, after, games), select(going, twin_after, twins), action, [going & f for f in faults]
+
+    advice = [
+        "an unfinished game has no legal move; set terminated, or add a pass",
+        f"player is out of range; keep it from 0 to {env.num_players - 1}",
+        "a reward or an observation is not finite; look for a division by zero",
+        "the rewards do not add up to 0; mend them, or set zero_sum = False",
+        "step's result depends on its key; set chance = True",
+        "a symmetry changes the game; rearrange cells and actions alike, or leave it out",
+    ]
+    games = twins = jax.jit(batched.init, static_argnums=1)(key, count)
+    _require(not games.state.finished.any(), "init gives a finished game; clear terminated")
+    # A twin starts where its game does, so it can test only a symmetry that keeps the start.
+    start = batched.observe(games).observation
+    symmetric_start = ~_differ(start, rearrange(start, tables.cells, which))
+    history: list[np.ndarray] = []
+    for number in range(min(env.max_moves, MAX_CHECKED_MOVES)):
+        games, twins, action, faults = move(games, twins, jax.random.fold_in(key, number))
+        history.append(np.asarray(action))
+        for lanes, fault in zip(jax.device_get(faults), advice, strict=True):
+            if lanes.any():
+                actions = [int(played[lanes.argmax()]) for played in history]
+                raise UserError(f"{fault} (at the last of the actions {actions})")
+        if games.state.finished.all():
+            return
+
+
+def _differ(first: Any, second: Any) -> Array:
+    """bool `[B]`: the lanes in which two pytrees differ."""
+    unequal = jax.tree.map(lambda a, b: (a != b).reshape(len(a), -1).any(axis=1), first, second)
+    return jnp.any(jnp.stack(jax.tree.leaves(unequal)), axis=0)

@@ -1,0 +1,103 @@
+"""pgx's games behind the `Env` contract."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxzero.config.errors import UserError, unknown
+from jaxzero.envs.base import Env, State
+from jaxzero.envs.connect_four import ConnectFour
+from jaxzero.envs.symmetry import square_symmetries
+
+
+class Traits(NamedTuple):
+    """What pgx does not declare about a game."""
+
+    max_moves: int
+    symmetries: Callable[[np.ndarray, np.ndarray], Sequence[tuple[Any, Any]]] | None = None
+    chance: bool = False
+    hidden_information: bool = False
+
+
+GAMES = {
+    "2048": Traits(100_000, chance=True),
+    "animal_shogi": Traits(256),
+    "backgammon": Traits(10_000, chance=True),
+    "chess": Traits(512),
+    "connect_four": Traits(42, ConnectFour().symmetries),
+    "gardner_chess": Traits(256),
+    "go_9x9": Traits(2 * 9 * 9, square_symmetries),
+    "go_19x19": Traits(2 * 19 * 19, square_symmetries),
+    "hex": Traits(11 * 11 + 1),
+    "kuhn_poker": Traits(3, chance=True, hidden_information=True),
+    "leduc_holdem": Traits(8, chance=True, hidden_information=True),
+    "minatar-asterix": Traits(100_000, chance=True),
+    "minatar-breakout": Traits(100_000, chance=True),
+    "minatar-freeway": Traits(100_000, chance=True),
+    "minatar-seaquest": Traits(100_000, chance=True),
+    "minatar-space_invaders": Traits(100_000, chance=True),
+    "othello": Traits(2 * 60 + 2, square_symmetries),
+    "shogi": Traits(512),
+    "sparrow_mahjong": Traits(100, chance=True, hidden_information=True),
+    "tic_tac_toe": Traits(9, square_symmetries),
+}
+
+
+class PgxEnv(Env):
+    """A pgx game, with player 0 always first to move and no observation in the state.
+
+    The board is pgx's state, less the fields that `State` holds, and the pgx id of player 0.
+    """
+
+    def __init__(self, game: str) -> None:
+        if game not in GAMES:
+            raise unknown("env", f"pgx:{game}", (f"pgx:{name}" for name in GAMES))
+        import pgx  # Importing it starts the JAX backend.
+
+        if game not in pgx.available_envs():
+            raise UserError(f"pgx {pgx.__version__} has no game {game!r}; upgrade pgx")
+        self._game, self._traits = pgx.make(game), GAMES[game]
+        self._start = jax.eval_shape(self._game.init, jax.random.key(0))
+        self.num_actions = len(self._start.legal_action_mask)
+        self.num_players = self._game.num_players
+        self.zero_sum = self.num_players == 2
+        self.max_moves = self._traits.max_moves
+        self.chance = self._traits.chance
+        self.hidden_information = self._traits.hidden_information
+
+    @property
+    def name(self) -> str:
+        return f"pgx:{self._game.id}"
+
+    def init(self, key: Array) -> State:
+        start = self._game.init(key)
+        return self._from_pgx(start, first=start.current_player)
+
+    def step(self, state: State, action: Array, key: Array) -> State:
+        return self._from_pgx(self._game.step(self._to_pgx(state), action, key), state.board[1])
+
+    def observe(self, state: State) -> Array:
+        return self._game.observe(self._to_pgx(state))
+
+    def symmetries(self, cells: np.ndarray, actions: np.ndarray) -> Sequence[tuple[Any, Any]]:
+        return (self._traits.symmetries or super().symmetries)(cells, actions)
+
+    def _from_pgx(self, full: Any, first: Array) -> State:
+        # Some games change a field's dtype on their first move, which a scan would refuse.
+        full = jax.tree.map(lambda x, like: jnp.asarray(x, like.dtype), full, self._start)
+        return State(
+            board=(full.replace(observation=None, legal_action_mask=None), jnp.int32(first)),
+            player=jnp.int32((full.current_player - first) % self.num_players),
+            legal=full.legal_action_mask,
+            rewards=jnp.roll(full.rewards, -first),
+            terminated=full.terminated,
+            truncated=full.truncated,
+        )
+
+    def _to_pgx(self, state: State) -> Any:
+        blank = jnp.zeros_like(self._start.observation)
+        return state.board[0].replace(observation=blank, legal_action_mask=state.legal)

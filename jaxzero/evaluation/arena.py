@@ -1,0 +1,140 @@
+"""Matches between two agents, many games at once."""
+
+import dataclasses
+import functools
+import math
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxzero.agents.base import Agent
+from jaxzero.config.errors import UserError
+from jaxzero.envs.base import Env
+from jaxzero.envs.batched import BatchedEnv, Games, TimeStep, batch_limit, random_legal, select
+
+MAX_GAMES = 1_000_000
+Z_95 = 1.959964
+
+
+@dataclasses.dataclass(frozen=True)
+class Match:
+    """A result, from the first agent's side. Intervals are 95%."""
+
+    games: int
+    wins: int
+    draws: int
+    losses: int
+    mean_return: float
+    score: float
+    """A point for a win and half for a draw, per game."""
+    score_interval: tuple[float, float]
+    """Wilson's. With draws it is wider than it need be."""
+    truncated: int
+    """Games that hit the move limit, scored as they stood."""
+    distinct_games: int
+    """Agents with no randomness repeat their games, and the interval then overstates the proof."""
+
+
+def play_match(
+    env: Env, agent: Agent, opponent: Agent, games: int, key: Array, opening_moves: int = 0
+) -> Match:
+    """Plays `games` games, with `agent` moving first in half of them (and in the odd one).
+
+    Args:
+        opening_moves: start each game with this many random moves, the same for both seatings.
+    """
+    if not 1 <= games <= MAX_GAMES:
+        raise UserError(f"games is {games}; it must be from 1 to {MAX_GAMES}")
+    if not 0 <= opening_moves < env.max_moves:
+        raise UserError(f"opening_moves is {opening_moves}; it must be 0 to {env.max_moves - 1}")
+    rounds = math.ceil(games / 2 / batch_limit(env))
+    batch = math.ceil(games / 2 / rounds)
+    returns, truncated, records = [], [], []
+    for round_key in jax.random.split(key, rounds):
+        start = _start(BatchedEnv(env), batch, opening_moves, round_key)
+        for seat, players in enumerate([(agent, opponent), (opponent, agent)]):
+            played = _play_out(BatchedEnv(env), players, start, jax.random.fold_in(round_key, seat))
+            returns.append(played[0][:, seat])
+            truncated.append(played[1])
+            records.append(played[2] + seat)
+
+    def kept(columns: list[np.ndarray]) -> np.ndarray:
+        """The first `games` games, with the seatings interleaved."""
+        return np.reshape(columns, (rounds, 2, batch)).swapaxes(1, 2).ravel()[:games]
+
+    outcomes = kept(returns)
+    wins, losses = int(np.sum(outcomes > 0)), int(np.sum(outcomes < 0))
+    score = (games + wins - losses) / (2 * games)
+    return Match(
+        games=games,
+        wins=wins,
+        draws=games - wins - losses,
+        losses=losses,
+        mean_return=float(outcomes.mean()),
+        score=score,
+        score_interval=wilson_interval(score, games),
+        truncated=int(kept(truncated).sum()),
+        distinct_games=len(set(kept(records))),
+    )
+
+
+def wilson_interval(share: float, trials: int) -> tuple[float, float]:
+    weight = Z_95**2 / trials
+    centre = (share + weight / 2) / (1 + weight)
+    radius = math.sqrt(weight * share * (1 - share) + weight**2 / 4) / (1 + weight)
+    return max(centre - radius, 0.0), min(centre + radius, 1.0)
+
+
+def _play_out(
+    batched: BatchedEnv, players: tuple[Agent, Agent], start: tuple[Games, TimeStep], key: Array
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """One game per lane: its returns `[B, 2]`, whether it was truncated, and a hash of its moves.
+
+    The loop is on the host so that only the player to move thinks, and may do so on the host.
+    """
+    games, now = start
+    batch = len(games.moves)
+    carries = [player.init(batch) for player in players]
+    going, truncated = np.ones(batch, bool), np.zeros(batch, bool)
+    returns = np.zeros((batch, 2))
+    record = np.array([hash(view.tobytes()) for view in np.asarray(now.observation)])
+    while going.any():
+        key, act_key, step_key = jax.random.split(key, 3)
+        # A lane whose game is over has begun another, in which any legal move will do.
+        actions = np.asarray(now.legal).argmax(axis=1)
+        for seat, player in enumerate(players):
+            if (to_move := going & (np.asarray(now.player) == seat)).any():
+                decision, carry = player.act(player.params, carries[seat], act_key, now)
+                carries[seat] = select(to_move, carry, carries[seat])
+                actions = np.where(to_move, decision.action, actions)
+        if not np.asarray(now.legal)[np.arange(batch), actions].all():
+            raise UserError("an agent chose an illegal move; mask its choice with timestep.legal")
+        games, after, now = _step(batched, games, actions, step_key)
+        returns += going[:, None] * np.asarray(after.rewards)
+        truncated |= going & np.asarray(after.truncated)
+        record = np.where(going, record * 1_000_003 + 2 * actions + 2, record)
+        going &= ~(np.asarray(after.terminated) | np.asarray(after.truncated))
+    return returns, truncated, record
+
+
+@functools.partial(jax.jit, static_argnums=(0, 1, 2))
+def _start(batched: BatchedEnv, batch: int, random_moves: int, key: Array) -> tuple[Games, TimeStep]:
+    def move(games: Games, key: Array) -> tuple[Games, None]:
+        action_key, step_key = jax.random.split(key)
+        return batched.step(games, random_legal(action_key, games.state.legal), step_key)[0], None
+
+    init_key, moves_key = jax.random.split(jax.random.fold_in(key, 2))
+    games = batched.init(init_key, batch)
+    if random_moves:
+        games, _ = jax.lax.scan(move, games, jax.random.split(moves_key, random_moves))
+    return games, batched.observe(games)
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _step(
+    batched: BatchedEnv, games: Games, actions: Array, key: Array
+) -> tuple[Games, TimeStep, TimeStep]:
+    games, after = batched.step(games, jnp.int32(actions), key)
+    return games, after, batched.observe(games)

@@ -1,0 +1,1 @@
+"""Flax torsos and heads behind a pure `(init, apply)` pair."""

@@ -1,0 +1,1 @@
+"""Experience kept on the device."""

@@ -1,0 +1,123 @@
+"""The ring buffer: a row of history per lane, on the device, updated in place.
+
+Donate it to the jitted function that changes it. Within one such function, add before you
+sample: XLA copies a buffer that it must read first and overwrite afterwards.
+"""
+
+from typing import Any, NamedTuple, Self
+
+import jax
+import jax.numpy as jnp
+from flax import struct
+from jax import Array
+
+from jaxzero.replay.packing import Layout
+
+
+class Sample(NamedTuple):
+    items: Any
+    """Leaves `[batch, ...]`, or `[batch, length, ...]` for runs."""
+    valid: Array
+    """bool `[batch]`: false for a draw from a lane that has nothing to give yet."""
+
+
+class Ring(struct.PyTreeNode):
+    """Every array leads with the lane axis, so a ring shards by lane as it is.
+
+    An item's *age* is how many items its lane has been given since: the newest has age 0.
+    """
+
+    rows: Array
+    """uint32 `[lanes, capacity, words]`: the packed items."""
+    head: Array
+    """int32 `[lanes]`: the slot that the next item takes."""
+    size: Array
+    """int32 `[lanes]`: items held, at most the capacity."""
+    layout: Layout = struct.field(pytree_node=False)
+
+    @classmethod
+    def empty(cls, example: Any, lanes: int, capacity: int) -> Self:
+        """A ring for `capacity` items per lane, each a pytree shaped like `example`."""
+        layout = Layout.of(example)
+        rows = jnp.zeros((lanes, capacity, layout.words), jnp.uint32)
+        return cls(rows, jnp.zeros(lanes, jnp.int32), jnp.zeros(lanes, jnp.int32), layout)
+
+    @property
+    def lanes(self) -> int:
+        return self.rows.shape[0]
+
+    @property
+    def capacity(self) -> int:
+        return self.rows.shape[1]
+
+    def add(self, items: Any) -> Self:
+        """Appends `items`, with leaves `[lanes, count, ...]` and the oldest first."""
+        rows = self.layout.pack(items)
+        count = rows.shape[1]
+        if len(rows) != self.lanes or count > self.capacity:
+            raise ValueError(
+                f"items must be [{self.lanes} lanes, up to {self.capacity}], not {rows.shape[:2]}"
+            )
+        slots = (self.head[:, None] + jnp.arange(count)) % self.capacity
+        return self.replace(
+            rows=self.rows.at[self._all_lanes, slots].set(rows, mode="promise_in_bounds"),
+            head=(self.head + count) % self.capacity,
+            size=jnp.minimum(self.size + count, self.capacity),
+        )
+
+    def newest(self, count: int) -> Any:
+        """The last `count` items of each lane, `[lanes, count, ...]`; zeros where it has fewer."""
+        return self._read(self._all_lanes, jnp.arange(count)[::-1])
+
+    def amend(self, changes: Any) -> Self:
+        """Overwrites some fields of the newest items.
+
+        Args:
+            changes: part of an item, such as a dict with some of its keys, with leaves
+                `[lanes, count, ...]` in the order of `newest`.
+        """
+        fields = {field.path: field for field in self.layout.fields}
+        rows = self.rows
+        for path, values in jax.tree.leaves_with_path(changes):
+            slots = self._slots(self._all_lanes, jnp.arange(values.shape[1])[::-1])
+            place = rows.at[self._all_lanes, slots, fields[path].columns]
+            rows = place.set(fields[path].pack(values), mode="promise_in_bounds")
+        return self.replace(rows=rows)
+
+    def sample(
+        self,
+        key: Array,
+        batch: int,
+        *,
+        length: int | None = None,
+        skip: Array | int = 0,
+        window: Array | int | None = None,
+    ) -> Sample:
+        """Draws with replacement: a lane uniformly, then one of its items uniformly.
+
+        Args:
+            length: draw runs of this many consecutive items, the oldest first.
+            skip: `[]` or `[lanes]`: how many of the newest items to leave out.
+            window: draw only from this many items per lane, the newest after `skip`. It may be
+                traced, so it can grow through a run.
+        """
+        lane_bits, age_bits = (jax.random.bits(key, (2, batch)) >> 1).astype(jnp.int32)
+        lane = lane_bits % self.lanes
+        skip = jnp.broadcast_to(skip, self.lanes)[lane]
+        held = self.size[lane] - skip
+        starts = (held if window is None else jnp.minimum(held, window)) - (length or 1) + 1
+        age = skip + age_bits % jnp.maximum(starts, 1)
+        if length is not None:
+            lane, age = lane[:, None], age[:, None] + jnp.arange(length)[::-1]
+        return Sample(self._read(lane, age), starts > 0)
+
+    @property
+    def _all_lanes(self) -> Array:
+        return jnp.arange(self.lanes)[:, None]
+
+    def _slots(self, lane: Array, age: Array) -> Array:
+        return (self.head[lane] - 1 - age) % self.capacity
+
+    def _read(self, lane: Array, age: Array) -> Any:
+        place = self.rows.at[lane, self._slots(lane, age)]
+        return self.layout.unpack(place.get(mode="promise_in_bounds"))

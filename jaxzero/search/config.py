@@ -1,0 +1,37 @@
+"""The settings of a search."""
+
+import dataclasses
+from typing import Annotated, Literal
+
+from jaxzero.config.base import Bounds, Config, Count, NonNegative, Positive, Share
+
+MAX_SIMULATIONS = 20_000
+Simulations = Annotated[int, Bounds(1, MAX_SIMULATIONS, f"a whole number from 1 to {MAX_SIMULATIONS}")]
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class SearchConfig(Config):
+    policy: Literal["gumbel", "puct"] = "gumbel"
+    """Gumbel learns from few simulations; PUCT plays better with many."""
+    simulations: Simulations = 16
+    """Moves tried, and network evaluations, per decision."""
+    prior_temperature: Positive = 1.0
+    """Divides the network's logits at every node; above 1 flattens the prior."""
+    loop: Literal["fast", "mctx"] = "fast"
+    """Which loop grows the tree: jaxzero's, or mctx's own. They give the same tree."""
+    considered_actions: Count = 16
+    """Gumbel: the most moves to try at the root."""
+    value_scale: Positive = 0.2
+    """Gumbel: how far Q-values move the policy."""
+    rescale_values: bool = False
+    """Gumbel: stretch each node's Q-values to [0, 1], as mctx does by default."""
+    gumbel_scale: NonNegative = 1.0
+    """Gumbel: the root noise in self-play."""
+    exploration: Positive = 1.5
+    """PUCT: the constant c, against Q-values in [-1, 1]."""
+    first_play_reduction: NonNegative = 0.0
+    """PUCT: an untried move is taken to be this much worse than its position."""
+    dirichlet_fraction: Share = 0.25
+    """PUCT: the share of root noise in self-play, spread over the legal moves."""
+    dirichlet_alpha: Positive = 1.0
+    """PUCT: the concentration of that noise."""

@@ -1,0 +1,105 @@
+"""The run folder: where each part of a run is kept, and its `config.toml`."""
+
+import contextlib
+import dataclasses
+import datetime
+import importlib.metadata
+import itertools
+import shlex
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, Self
+
+import filelock
+
+from jaxzero.algorithms.config import RunConfig
+from jaxzero.config.errors import UserError
+from jaxzero.config.files import read_toml, to_toml
+
+FORMAT = 1
+LIBRARIES = ("jaxzero", "jax", "jaxlib", "flax", "optax", "mctx", "pgx", "orbax-checkpoint")
+
+
+@dataclasses.dataclass(frozen=True)
+class RunFolder:
+    path: Path
+
+    @classmethod
+    def fresh(cls, label: str) -> Self:
+        """A path under `runs/` that nothing has yet."""
+        stem = f"{label}-{datetime.datetime.now():%Y%m%d-%H%M%S}"
+        paths = (Path("runs", stem + (f"-{n}" if n > 1 else "")) for n in itertools.count(1))
+        return cls(next(path for path in paths if not path.exists()))
+
+    @property
+    def config_file(self) -> Path:
+        return self.path / "config.toml"
+
+    @property
+    def metrics_file(self) -> Path:
+        return self.path / "metrics.jsonl"
+
+    @property
+    def checkpoints(self) -> Path:
+        return self.path / "checkpoints"
+
+    @property
+    def tensorboard(self) -> Path:
+        return self.path / "tensorboard"
+
+    @property
+    def resume_command(self) -> str:
+        return f"jaxzero resume {shlex.quote(str(self.path))}"
+
+    def require_unused(self) -> None:
+        if any(part.exists() for part in (self.config_file, self.metrics_file, self.checkpoints)):
+            raise UserError(
+                f"{self.path} already holds a run; choose another --out, "
+                f"or continue it with: {self.resume_command}"
+            )
+
+    @contextlib.contextmanager
+    def locked(self) -> Iterator[None]:
+        """Makes the folder, and keeps other processes out. The lock dies with its process."""
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            lock = filelock.FileLock(self.path / ".lock").acquire(timeout=0)
+        except filelock.Timeout:
+            raise UserError(
+                f"another process is training in {self.path}; choose another --out, "
+                "or resume when it has stopped"
+            ) from None
+        except OSError as error:
+            raise UserError(
+                f"cannot write in {self.path}: {error.strerror}; choose another --out"
+            ) from None
+        with lock:
+            yield
+
+    def write_config(self, config: RunConfig, algorithm: str, own_parts: tuple[str, ...]) -> None:
+        about = {
+            "format": FORMAT,
+            "algorithm": algorithm,
+            "own_parts": own_parts,
+            "versions": {name: importlib.metadata.version(name) for name in LIBRARIES},
+        }
+        replace_text(self.config_file, to_toml(dataclasses.asdict(config) | {"run": about}))
+
+    def read_config(self) -> dict[str, Any]:
+        """The stored settings, with what they are for under `run`."""
+        table = read_toml(self.config_file) if self.config_file.is_file() else {}
+        if not isinstance(about := table.get("run"), dict):
+            raise UserError(f"{self.path} holds no run; give a folder that `jaxzero train` made")
+        if about.get("format") != FORMAT:
+            raise UserError(
+                f"{self.path} has format {about.get('format')!r}, and this jaxzero reads format "
+                f"{FORMAT}; upgrade jaxzero"
+            )
+        return table
+
+
+def replace_text(path: Path, text: str) -> None:
+    """Writes `path` whole or not at all."""
+    draft = path.with_name(f".{path.name}.new")
+    draft.write_text(text, encoding="utf-8")
+    draft.replace(path)

@@ -1,0 +1,80 @@
+"""From a preset's name, a TOML file or a stored run to an algorithm."""
+
+import dataclasses
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Self
+
+from jaxzero.algorithms.base import Algorithm
+from jaxzero.algorithms.config import RunConfig
+from jaxzero.algorithms.registry import ALGORITHMS, Family
+from jaxzero.config.base import SettingError
+from jaxzero.config.errors import UserError, unknown
+from jaxzero.config.files import place_of_setting, read_toml
+from jaxzero.envs.registry import make_env
+from jaxzero.training.devices import reserve_cpu_devices
+from jaxzero.training.presets import PRESETS
+
+
+@dataclasses.dataclass(frozen=True)
+class Recipe:
+    """An algorithm, and settings to lay over its defaults in order."""
+
+    family: Family
+    layers: tuple[Mapping[str, Any], ...] = ()
+    sized: bool = False
+    """Whether those defaults are sized from the env, or are the config class's own."""
+
+    @classmethod
+    def named(cls, source: str | Path) -> Self:
+        """The recipe of a preset or a `.toml` file."""
+        if Path(source).suffix.lower() == ".toml":
+            return cls.from_table(read_toml(Path(source)), Path(source))
+        return cls._of_preset(str(source))
+
+    @classmethod
+    def from_table(cls, table: Mapping[str, Any], path: Path) -> Self:
+        """A user's file changes a `preset`. A run's file is complete, and has a `run` table."""
+        settings = dict(table)
+        try:
+            if isinstance(settings.get("run"), dict):
+                name = str(settings.pop("run").get("algorithm"))
+                if name not in ALGORITHMS:
+                    raise unknown("algorithm", name, ALGORITHMS)
+                return cls(ALGORITHMS[name]).changed(settings)
+            return cls._of_preset(str(settings.pop("preset", "alphazero"))).changed(settings)
+        except UserError as error:
+            setting = error.setting if isinstance(error, SettingError) else "preset"
+            raise UserError(f"{place_of_setting(path, setting)}: {error}") from None
+
+    @classmethod
+    def _of_preset(cls, name: str) -> Self:
+        if name not in PRESETS:
+            raise unknown("preset", name, PRESETS)
+        preset = PRESETS[name]
+        return cls(ALGORITHMS[preset.algorithm], (preset.settings,), sized=not preset.settings)
+
+    def changed(self, settings: Mapping[str, Any]) -> Self:
+        """This recipe with one more layer, which is checked at once."""
+        recipe = dataclasses.replace(self, layers=(*self.layers, settings))
+        recipe.config()
+        return recipe
+
+    def config(self, defaults: RunConfig | None = None) -> Any:
+        config = defaults or self.family.config_type()
+        for layer in self.layers:
+            config = config.replace(**layer)
+        return config
+
+    def build(self) -> Algorithm:
+        config = self.config()
+        if not config.env:
+            raise UserError("no env is set; name a game with --env (`jaxzero list` shows them)")
+        reserve_cpu_devices(config.devices)  # Before pgx can start the backend.
+        env = make_env(config.env)
+        return self.family.build(env, self.config(self.family.sized_for(env)) if self.sized else config)
+
+
+def make_algorithm(source: str | Path, **settings: Any) -> Algorithm:
+    """The algorithm of a preset or a `.toml` file, with changes such as `search={"simulations": 8}`."""
+    return Recipe.named(source).changed(settings).build()
