@@ -30,7 +30,7 @@ class Agent(NamedTuple):
     Callers use it as it is, so an agent jits its own.
     """
     params: Any = None
-    init: Callable[[int], Any] = lambda batch: None  # noqa: E731
+    init: Callable[[int], Any] = lambda batch: None
     """`batch -> carry`: what the agent remembers at the start of a game, each leaf `[B, ...]`."""
 
 

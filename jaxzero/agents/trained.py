@@ -28,7 +28,9 @@ def network_agent(apply: Apply, params: Any) -> Agent:
     return memoryless(decide, params)
 
 
-def search_agent(env: Env, apply: Apply, params: Any, config: SearchConfig, discount: float) -> Agent:
+def search_agent(
+    env: Env, apply: Apply, params: Any, config: SearchConfig, discount: float
+) -> Agent:
     """Plays the move that a search rates highest."""
     planner = make_planner(env, apply, config, discount)
 

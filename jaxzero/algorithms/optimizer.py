@@ -44,7 +44,3 @@ def _hidden_matrices(params: Any) -> Any:
         return optax.contrib.MuonDimensionNumbers(tuple(range(param.ndim - 1)), param.ndim - 1)
 
     return jax.tree.map_with_path(view, params)
-
-
-def apply_scaled(params: Any, updates: Any, scale: Array, axis_name: str | None) -> Any:
-    return jax.tree.map(lambda param, update: param + scale * update, params, updates)

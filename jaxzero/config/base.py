@@ -1,7 +1,6 @@
 """Frozen dataclasses that check their own values against their annotations."""
 
 import dataclasses
-import functools
 import math
 import numbers
 import types
@@ -61,7 +60,6 @@ class Config:
         return dataclasses.replace(self, **changes)
 
 
-@functools.cache
 def settings(config_type: Any) -> dict[str, Any]:
     """The annotation of each field of a dataclass."""
     hints = typing.get_type_hints(config_type, include_extras=True)

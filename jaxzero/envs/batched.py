@@ -83,6 +83,16 @@ class BatchedEnv:
         fresh = self.init(reset_key, len(actions))
         return select(reached.state.finished, fresh, reached), self.observe(reached)
 
+    def after_random_moves(self, key: Array, count: int, moves: int) -> Games:
+        """`count` unfinished games, after `moves` random moves. One that ends starts again."""
+
+        def move(games: Games, key: Array) -> tuple[Games, None]:
+            action_key, step_key = jax.random.split(key)
+            return self.step(games, random_legal(action_key, games.state.legal), step_key)[0], None
+
+        init_key, moves_key = jax.random.split(key)
+        return jax.lax.scan(move, self.init(init_key, count), jax.random.split(moves_key, moves))[0]
+
 
 def select(mask: Array, chosen: Any, other: Any) -> Any:
     """Lane by lane, the pytree `chosen` where `mask` `[B]` is set, and `other` elsewhere."""

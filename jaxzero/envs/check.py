@@ -70,10 +70,12 @@ def _check_shapes(env: Env) -> None:
         _require(found == wanted, f"init gives {name} as {found}; make it {wanted}")
     after = _traced(env.step, start, jnp.int32(0), key)
     _require(
-        jax.tree.structure(after) == jax.tree.structure(start),
+        len({jax.tree.structure(after), jax.tree.structure(start)}) == 1,
         "step returns another structure than init; return a State with the same kind of board",
     )
-    for (path, before), now in zip(jax.tree.leaves_with_path(start), jax.tree.leaves(after), strict=True):
+    for (path, before), now in zip(
+        jax.tree.leaves_with_path(start), jax.tree.leaves(after), strict=True
+    ):
         _require(
             _describe(now) == _describe(before),
             f"step changes state{jax.tree_util.keystr(path)} from {_describe(before)} "
@@ -131,7 +133,12 @@ def _check_play(env: Env, tables: Symmetries, count: int, key: Array) -> None:
             & symmetric_start,
         ]
         going = ~now.finished
-        return select(going, after, games), select(going, twin_after, twins), action, [going & f for f in faults]
+        return (
+            select(going, after, games),
+            select(going, twin_after, twins),
+            action,
+            [going & f for f in faults],
+        )
 
     advice = [
         "an unfinished game has no legal move; set terminated, or add a pass",

@@ -32,5 +32,5 @@ def descriptions() -> dict[str, str]:
             return "hidden information"
         return "chance" if game.chance else "perfect information"
 
-    games = (*BUILT_IN.values(), *pgx_adapter.GAMES.values())
-    return dict(zip(NAMES, map(kind, games), strict=True))
+    kinds = [*map(kind, BUILT_IN.values()), *map(kind, pgx_adapter.GAMES.values())]
+    return dict(zip(NAMES, kinds, strict=True))

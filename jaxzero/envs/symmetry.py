@@ -10,7 +10,7 @@ from jaxzero.envs.base import Env, observation_spec
 
 
 class Symmetries(NamedTuple):
-    """Row `s` says, for each place in the image under symmetry `s`, where its content comes from."""
+    """Row `s` says where each place takes its content from, under symmetry `s`."""
 
     cells: np.ndarray
     """`[S, observation size]`."""

@@ -12,7 +12,7 @@ from jax import Array
 from jaxzero.agents.base import Agent
 from jaxzero.config.errors import UserError
 from jaxzero.envs.base import Env
-from jaxzero.envs.batched import BatchedEnv, Games, TimeStep, batch_limit, random_legal, select
+from jaxzero.envs.batched import BatchedEnv, Games, TimeStep, batch_limit, select
 
 MAX_GAMES = 1_000_000
 Z_95 = 1.959964
@@ -120,15 +120,10 @@ def _play_out(
 
 
 @functools.partial(jax.jit, static_argnums=(0, 1, 2))
-def _start(batched: BatchedEnv, batch: int, random_moves: int, key: Array) -> tuple[Games, TimeStep]:
-    def move(games: Games, key: Array) -> tuple[Games, None]:
-        action_key, step_key = jax.random.split(key)
-        return batched.step(games, random_legal(action_key, games.state.legal), step_key)[0], None
-
-    init_key, moves_key = jax.random.split(jax.random.fold_in(key, 2))
-    games = batched.init(init_key, batch)
-    if random_moves:
-        games, _ = jax.lax.scan(move, games, jax.random.split(moves_key, random_moves))
+def _start(
+    batched: BatchedEnv, batch: int, random_moves: int, key: Array
+) -> tuple[Games, TimeStep]:
+    games = batched.after_random_moves(jax.random.fold_in(key, 2), batch, random_moves)
     return games, batched.observe(games)
 
 

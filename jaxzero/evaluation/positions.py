@@ -101,7 +101,9 @@ def _play(batched: BatchedEnv, actions: Array) -> TimeStep:
     def move(number: Array, games: Games) -> Games:
         action = actions[:, number]
         playable = (action != NO_MOVE) & games.state.legal[lanes, action] & ~games.state.finished
-        return select(playable & (games.moves == number), batched.advance(games, action, key), games)
+        return select(
+            playable & (games.moves == number), batched.advance(games, action, key), games
+        )
 
     longest = jnp.max(jnp.sum(actions != NO_MOVE, axis=1))
     return batched.observe(jax.lax.fori_loop(0, longest, move, batched.init(key, len(actions))))

@@ -44,7 +44,7 @@ class SolvedPositions:
         return len(self.results)
 
     def mistake_rate(self, agent: Agent) -> float:
-        """The share of all positions, lost ones too, where `agent`'s move is worse than the best."""
+        """The share of positions, lost ones too, where `agent`'s move is worse than the best."""
         actions = np.concatenate([decide(agent, now).action for _, now in self.batches])
         chosen = self.results[np.arange(len(self)), actions[: len(self)]]
         return float(np.mean(chosen < self.results.max(axis=1)))

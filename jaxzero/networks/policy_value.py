@@ -1,9 +1,11 @@
 """The network contract, and the built-in policy and value network."""
 
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import flax.linen as nn
+import jax
 import jax.numpy as jnp
 from jax import Array
 
@@ -11,6 +13,7 @@ from jaxzero.config.errors import UserError
 from jaxzero.envs.base import Env, observation_spec
 from jaxzero.networks import torsos
 from jaxzero.networks.config import NetworkConfig
+from jaxzero.networks.lines import Lines
 
 
 class Network(NamedTuple):
@@ -29,24 +32,36 @@ class PolicyValue(nn.Module):
 
     @nn.compact
     def __call__(self, observation: Array) -> tuple[Array, Array]:
-        features = self.torso(observation.astype(self.dtype)).astype(jnp.float32)
+        features = self.torso(observation.astype(self.dtype))
+        whole, parts = jax.tree.map(lambda x: x.astype(jnp.float32), features)
         # Starting from zero gives a flat prior and even values, whatever the seed.
-        head = nn.Dense(self.num_actions + 1, kernel_init=nn.initializers.zeros, name="head")
-        output = head(features)
-        return output[:, :-1], jnp.tanh(output[:, -1])
+        head = functools.partial(nn.Dense, kernel_init=nn.initializers.zeros)
+        output = head(self.num_actions + 1, name="head")(whole)
+        logits, value = output[:, :-1], jnp.tanh(output[:, -1])
+        # Where actions are the parts (and perhaps a pass), the whole says what to look for in each.
+        if parts is not None and (passes := self.num_actions - parts.shape[1]) in (0, 1):
+            wanted = head(parts.shape[2], name="part_head")(whole)
+            logits += jnp.pad(jnp.sum(parts * wanted[:, None], axis=2), [(0, 0), (0, passes)])
+        return logits, value
 
 
 def make_network(env: Env, config: NetworkConfig) -> Network:
-    shape = observation_spec(env).shape
-    if config.torso != "mlp" and len(shape) != 3:
+    spec = observation_spec(env)
+    needs = {
+        "mlp": ("anything", True),
+        "lines": ("bool[rows, columns, 2]", spec.shape[2:] == (2,) and spec.dtype == bool),
+        "resnet": ("[rows, columns, planes]", spec.ndim == 3),
+    }
+    wanted, fits = needs[config.torso]
+    if not fits:
         raise UserError(
-            f"network.torso {config.torso!r} needs observations [height, width, planes], "
-            f"and {env.name} has {list(shape)}; use 'mlp'"
+            f"network.torso {config.torso!r} needs observations {wanted}, "
+            f"and {env.name} has {spec.dtype}{list(spec.shape)}; use 'mlp'"
         )
     size = config.width, config.blocks
     torso = {
         "mlp": torsos.ResidualMLP(*size),
-        "patch-mlp": torsos.PatchMLP(*size, config.patch_size, config.patch_channels),
+        "lines": Lines(*size, config.column_channels),
         "resnet": torsos.ResNet(*size),
     }[config.torso]
     module = PolicyValue(torso, env.num_actions, config.dtype)

@@ -1,14 +1,22 @@
-"""Torsos: from observations `[B, ...]` to features `[B, F]`.
+"""Torsos: from observations `[B, ...]` to features.
 
 They normalise each position alone. BatchNorm's statistics would be state that self-play,
 sharding and checkpoints would all have to carry.
 """
 
+from typing import NamedTuple
+
 import flax.linen as nn
-import jax.numpy as jnp
 from jax import Array
 
 from jaxzero.networks.convolution import convolve
+
+
+class Features(NamedTuple):
+    whole: Array
+    """`[B, F]`."""
+    parts: Array | None = None
+    """`[B, N, K]`, for the board's columns or cells, from which actions may take their logits."""
 
 
 class ResidualMLP(nn.Module):
@@ -16,40 +24,9 @@ class ResidualMLP(nn.Module):
     blocks: int
 
     @nn.compact
-    def __call__(self, observation: Array) -> Array:
+    def __call__(self, observation: Array) -> Features:
         x = dense(self.width, observation.reshape(len(observation), -1))
-        for _ in range(self.blocks):
-            x += dense(self.width, nn.relu(dense(self.width, normalise(x))))
-        return nn.relu(normalise(x))
-
-
-class PatchMLP(nn.Module):
-    """One convolution, joined with the plain board, in front of a residual MLP.
-
-    The convolution learns each local pattern once for the whole board, and the rest is large
-    matrix products, which is what a CPU does best.
-    """
-
-    width: int
-    blocks: int
-    patch_size: int
-    patch_channels: int
-
-    @nn.compact
-    def __call__(self, board: Array) -> Array:
-        batch, height, width, _ = board.shape
-        rows, columns = min(self.patch_size, height), min(self.patch_size, width)
-        patches = jnp.stack(
-            [
-                board[:, top : top + rows, left : left + columns].reshape(batch, -1)
-                for top in range(height - rows + 1)
-                for left in range(width - columns + 1)
-            ],
-            axis=1,
-        )
-        patterns = nn.relu(dense(self.patch_channels, patches))
-        joined = jnp.concatenate([patterns.reshape(batch, -1), board.reshape(batch, -1)], axis=1)
-        return ResidualMLP(self.width, self.blocks)(joined)
+        return Features(residual_blocks(x, self.blocks))
 
 
 class ResNet(nn.Module):
@@ -59,12 +36,13 @@ class ResNet(nn.Module):
     blocks: int
 
     @nn.compact
-    def __call__(self, board: Array) -> Array:
+    def __call__(self, board: Array) -> Features:
         x = Conv(self.channels)(board)
         for _ in range(self.blocks):
             x += Conv(self.channels)(nn.relu(Conv(self.channels)(nn.relu(normalise(x)))))
-        cells = nn.relu(dense(min(self.channels, 16), nn.relu(normalise(x))))
-        return nn.relu(dense(4 * self.channels, cells.reshape(len(cells), -1)))
+        cells = nn.relu(normalise(x)).reshape(len(x), -1, self.channels)
+        summary = nn.relu(dense(min(self.channels, 16), cells)).reshape(len(x), -1)
+        return Features(residual_blocks(dense(2 * self.channels, summary), 0), cells)
 
 
 class Conv(nn.Module):
@@ -84,6 +62,13 @@ INITIALISER = nn.initializers.lecun_uniform()
 def dense(features: int, x: Array) -> Array:
     """A new dense layer of the calling module, computed in the dtype of `x`."""
     return nn.Dense(features, dtype=x.dtype, kernel_init=INITIALISER)(x)
+
+
+def residual_blocks(x: Array, count: int) -> Array:
+    """`count` new two-layer blocks of the calling module, and a last normalisation."""
+    for _ in range(count):
+        x += dense(x.shape[-1], nn.relu(dense(x.shape[-1], normalise(x))))
+    return nn.relu(normalise(x))
 
 
 def normalise(x: Array) -> Array:

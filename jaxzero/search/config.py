@@ -6,7 +6,9 @@ from typing import Annotated, Literal
 from jaxzero.config.base import Bounds, Config, Count, NonNegative, Positive, Share
 
 MAX_SIMULATIONS = 20_000
-Simulations = Annotated[int, Bounds(1, MAX_SIMULATIONS, f"a whole number from 1 to {MAX_SIMULATIONS}")]
+Simulations = Annotated[
+    int, Bounds(1, MAX_SIMULATIONS, f"a whole number from 1 to {MAX_SIMULATIONS}")
+]
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

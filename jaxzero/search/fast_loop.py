@@ -98,7 +98,9 @@ def fast_loop(
             index = simulation + 1
             leaf = _leaf(index, step, parent, action)
             rows, embeddings = jax.tree.map(
-                lambda all_nodes, new: jax.lax.dynamic_update_index_in_dim(all_nodes, new, index, 0),
+                lambda all_nodes, new: jax.lax.dynamic_update_index_in_dim(
+                    all_nodes, new, index, 0
+                ),
                 (rows, embeddings),
                 (node_layout.pack(leaf), embedding),
             )

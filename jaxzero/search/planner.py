@@ -24,6 +24,8 @@ class Plan(NamedTuple):
     """float32 `[B, A]`: the improved policy."""
     value: Array
     """float32 `[B]`: the Q-value of `best`. The root's mean would count the bad moves tried."""
+    q: Array
+    """float32 `[B, A]`: Q-values, with minus infinity for moves that were not tried."""
     tree: mctx.Tree
 
 
@@ -56,10 +58,11 @@ def make_planner(
         root = model.root_fn(params, key, state)
         output = policy(params, key, root, model.recurrent_fn, state.legal, config)
         tree = output.search_tree
-        q = jax.vmap(lambda lane: lane.qvalues(ROOT))(tree)
-        visits = tree.children_visits[:, ROOT]
-        weights = jnp.where(visits > 0, output.action_weights, -1)
-        best = jnp.argmax(jnp.where(weights == weights.max(1, keepdims=True), q, -jnp.inf), axis=1)
-        return Plan(output.action, best, output.action_weights, q[jnp.arange(len(q)), best], tree)
+        tried = tree.children_visits[:, ROOT] > 0
+        q = jnp.where(tried, jax.vmap(lambda lane: lane.qvalues(ROOT))(tree), -jnp.inf)
+        weights = jnp.where(tried, output.action_weights, -1)
+        favourites = jnp.where(weights == weights.max(axis=1, keepdims=True), q, -jnp.inf)
+        best, value = jnp.argmax(favourites, axis=1), jnp.max(favourites, axis=1)
+        return Plan(output.action, best, output.action_weights, value, q, tree)
 
     return plan

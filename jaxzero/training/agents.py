@@ -50,7 +50,9 @@ def _run_named(name: str | Path) -> Run | None:
 
 def _agent_of(run: Run, env: Env, simulations: int | None) -> Agent:
     if run.env.name != env.name:
-        raise UserError(f"{run.path} plays {run.env.name}, not {env.name}; choose agents of one game")
+        raise UserError(
+            f"{run.path} plays {run.env.name}, not {env.name}; choose agents of one game"
+        )
     return run.agent(simulations)
 
 

@@ -10,8 +10,13 @@ from jaxzero.algorithms.base import Algorithm
 from jaxzero.algorithms.config import RunConfig
 from jaxzero.config.base import settings as settings_of
 from jaxzero.config.errors import UserError
-from jaxzero.training.devices import make_mesh, require_room, reserve_cpu_devices, use_compilation_cache
 from jaxzero.training.agents import make_agent
+from jaxzero.training.devices import (
+    make_mesh,
+    require_room,
+    reserve_cpu_devices,
+    use_compilation_cache,
+)
 from jaxzero.training.folder import RunFolder
 from jaxzero.training.loop import Job, iterate
 from jaxzero.training.metrics import Line

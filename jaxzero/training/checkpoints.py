@@ -54,7 +54,7 @@ class Checkpoints:
                 f"the checkpoint in {self._path} does not fit these settings, first at "
                 f"{differences[0]}; use the settings and parts that made the run"
             )
-        return structure.unflatten([stored[name] for name in wanted])
+        return jax.tree.unflatten(structure, [stored[name] for name in wanted])
 
     def read_state(self, iteration: int, like: TrainState) -> TrainState:
         return TrainState(*(self.read(iteration, *part) for part in like._asdict().items()))

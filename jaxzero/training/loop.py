@@ -11,7 +11,7 @@ import numpy as np
 from jax.sharding import Mesh
 
 from jaxzero.agents.base import Agent
-from jaxzero.algorithms.base import Algorithm, Metrics, TrainState
+from jaxzero.algorithms.base import Algorithm, Clock, Metrics, TrainState
 from jaxzero.algorithms.config import RunConfig
 from jaxzero.config.errors import DivergedError
 from jaxzero.evaluation.arena import play_match
@@ -99,12 +99,14 @@ def _first_state(job: Job, checkpoints: Checkpoints, iteration: int | None) -> T
 
 def _at_progress(job: Job, state: TrainState, totals: Totals) -> TrainState:
     """The loop keeps the time itself, so it stops the state's own clock."""
-    clock = state.shared.clock._make(np.float32([progress(job.config, totals), 0]))
+    clock = Clock(*np.array([progress(job.config, totals), 0], np.float32))
     clock = jax.device_put(clock, shardings(job.mesh).shared)
     return state._replace(shared=state.shared._replace(clock=clock))
 
 
-def _run_phases(phases: Mapping[str, CompiledPhase], state: TrainState) -> tuple[TrainState, Metrics]:
+def _run_phases(
+    phases: Mapping[str, CompiledPhase], state: TrainState
+) -> tuple[TrainState, Metrics]:
     metrics: Metrics = {}
     seconds = {}
     for name, phase in phases.items():

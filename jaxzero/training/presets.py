@@ -1,4 +1,4 @@
-"""Named settings."""
+"""Named settings. `docs/benchmarks.md` gives what each measured one reaches."""
 
 from typing import Any, NamedTuple
 
@@ -10,16 +10,83 @@ class Preset(NamedTuple):
     """Changes to the config's defaults. With none, the defaults are sized from the env."""
 
 
+CONNECT_FOUR: dict[str, Any] = {
+    "env": "connect-four",
+    "minutes": 10,
+    "search_value_share": 0.15,
+    "network": {"torso": "lines", "width": 96, "blocks": 2, "column_channels": 64},
+    "search": {"simulations": 6, "considered_actions": 3, "prior_temperature": 2.5},
+    "play": {"exploration": 1.6, "prior_temperature": 1.5},
+    "self_play": {
+        "lanes": 512,
+        "moves": 16,
+        "sampled_moves": 0,
+        "opening_moves": 6,
+        "random_opening_share": 0.7,
+        "fork_share": 0.8,
+    },
+    "replay": {"capacity": 2**20, "initial_window": 0.05},
+    "learn": {"batch": 2048, "updates": 12, "average": 0.95},
+    "optimizer": {"muon_learning_rate": 0.05},
+    "evaluation": {"every": 50, "opponents": ["random", "minimax:2"]},
+}
+
+TIC_TAC_TOE: dict[str, Any] = {
+    "env": "tic-tac-toe",
+    "iterations": 40,
+    "search_value_share": 1.0,
+    "network": {"torso": "mlp", "width": 96, "blocks": 1},
+    "search": {"simulations": 12, "prior_temperature": 2.5},
+    "play": {"simulations": 32},
+    "self_play": {"lanes": 128, "moves": 16, "random_share": 0.7},
+    "replay": {"capacity": 2**14},
+    "learn": {"batch": 512, "updates": 16},
+    "evaluation": {"every": 20, "opponents": ["random", "minimax:9"]},
+}
+
+
+def _for_one_accelerator(
+    env: str, *, minutes: int, width: int, blocks: int, simulations: int, considered: int
+) -> dict[str, Any]:
+    return {
+        "env": env,
+        "minutes": minutes,
+        "network": {"torso": "resnet", "width": width, "blocks": blocks, "dtype": "bfloat16"},
+        "search": {
+            "simulations": simulations,
+            "considered_actions": considered,
+            "prior_temperature": 2.0,
+        },
+        "self_play": CONNECT_FOUR["self_play"] | {"lanes": 4096, "moves": 8},
+        "replay": {"capacity": 2**22, "initial_window": 0.05},
+        "learn": {"batch": 4096, "updates": 16, "average": 0.95},
+        "evaluation": {"every": 100, "opponents": ["random", "mcts:100"]},
+    }
+
+
 PRESETS = {
-    "connect-four": Preset(
-        "AlphaZero on Connect Four, tuned for a CPU",
+    "connect-four": Preset("AlphaZero on Connect Four, tuned for a CPU", "alphazero", CONNECT_FOUR),
+    "tic-tac-toe": Preset("AlphaZero on tic-tac-toe, to perfect play", "alphazero", TIC_TAC_TOE),
+    "connect-four-accelerator": Preset(
+        "AlphaZero on Connect Four, sized for one GPU or TPU (unmeasured)",
         "alphazero",
-        {"env": "connect-four", "minutes": 10},
+        _for_one_accelerator(
+            "connect-four", minutes=5, width=64, blocks=5, simulations=16, considered=4
+        ),
     ),
-    "tic-tac-toe": Preset(
-        "AlphaZero on tic-tac-toe, to perfect play in seconds",
+    "othello-accelerator": Preset(
+        "AlphaZero on Othello, sized for one GPU or TPU (unmeasured)",
         "alphazero",
-        {"env": "tic-tac-toe", "iterations": 50},
+        _for_one_accelerator(
+            "pgx:othello", minutes=30, width=128, blocks=6, simulations=16, considered=8
+        ),
+    ),
+    "go-9x9-accelerator": Preset(
+        "AlphaZero on 9x9 Go, sized for one GPU or TPU (unmeasured)",
+        "alphazero",
+        _for_one_accelerator(
+            "pgx:go_9x9", minutes=120, width=128, blocks=6, simulations=32, considered=16
+        ),
     ),
     "alphazero": Preset("AlphaZero on any --env, sized from the game", "alphazero", {}),
 }

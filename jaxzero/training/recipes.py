@@ -72,9 +72,11 @@ class Recipe:
             raise UserError("no env is set; name a game with --env (`jaxzero list` shows them)")
         reserve_cpu_devices(config.devices)  # Before pgx can start the backend.
         env = make_env(config.env)
-        return self.family.build(env, self.config(self.family.sized_for(env)) if self.sized else config)
+        return self.family.build(
+            env, self.config(self.family.sized_for(env)) if self.sized else config
+        )
 
 
 def make_algorithm(source: str | Path, **settings: Any) -> Algorithm:
-    """The algorithm of a preset or a `.toml` file, with changes such as `search={"simulations": 8}`."""
+    """The algorithm of a preset or a `.toml` file, with any changes that `train` would take."""
     return Recipe.named(source).changed(settings).build()

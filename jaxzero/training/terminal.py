@@ -53,7 +53,9 @@ def _status(first: Line, line: Line) -> str:
         seconds = round((1 - line["progress"]) * (line["seconds"] - first["seconds"]) / gained)
         left = f"{seconds // 60}:{seconds % 60:02}"
     speed = line["positions_per_second"]
-    return f"{line['progress']:4.0%}  {left} left  loss {line['loss']:.3f}  {speed:,.0f} positions/s"
+    return (
+        f"{line['progress']:4.0%}  {left} left  loss {line['loss']:.3f}  {speed:,.0f} positions/s"
+    )
 
 
 @contextlib.contextmanager

@@ -30,7 +30,9 @@ def plot_curves(columns: Mapping[str, np.ndarray], title: str) -> Any:
             known = ~np.isnan(columns[name])
             label = name.removeprefix("score/").replace("$", r"\$")
             style = "o-" if known.sum() < 30 else "-"
-            axes.plot(columns["seconds"][known] / 60, columns[name][known], style, label=label, ms=4)
+            axes.plot(
+                columns["seconds"][known] / 60, columns[name][known], style, label=label, ms=4
+            )
         axes.set_ylim(bottom=0)
         axes.grid(alpha=0.25)
         axes.spines[["top", "right"]].set_visible(False)

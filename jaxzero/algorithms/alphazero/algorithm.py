@@ -14,12 +14,13 @@ from jaxzero.agents.base import Agent
 from jaxzero.agents.trained import network_agent, search_agent
 from jaxzero.algorithms.alphazero.config import AlphaZeroConfig
 from jaxzero.algorithms.alphazero.examples import Examples, example_spec, under_random_symmetries
+from jaxzero.algorithms.alphazero.forks import Fork
 from jaxzero.algorithms.alphazero.loss import Loss, policy_value_loss
 from jaxzero.algorithms.alphazero.self_play import self_play
 from jaxzero.algorithms.alphazero.state import Lanes, Shared
 from jaxzero.algorithms.base import Algorithm, Clock, Metrics, Phase, TrainState
 from jaxzero.algorithms.collectives import device_count, total
-from jaxzero.algorithms.optimizer import apply_scaled, make_optimizer, rate_share
+from jaxzero.algorithms.optimizer import make_optimizer, rate_share
 from jaxzero.config.errors import UserError
 from jaxzero.envs.base import Env, observation_spec, require_plannable
 from jaxzero.envs.batched import BatchedEnv
@@ -53,12 +54,13 @@ class AlphaZero(Algorithm):
             optimizer=self.optimizer.init(params),
             clock=Clock.start(self.config),
         )
+        games = BatchedEnv(self.env).init(games_key, count)
         lanes = Lanes(
             key=jax.random.key_data(jax.random.split(lanes_key, count)),
-            games=BatchedEnv(self.env).init(games_key, count),
+            games=games,
             ring=Ring.empty(example_spec(self.env), count, self.config.replay.capacity // count),
             unsettled=jnp.zeros(count, jnp.int32),
-            fork=(BatchedEnv(self.env).init(games_key, count), jnp.zeros(count)),
+            fork=Fork.none_yet(games) if self.config.self_play.fork_share else None,
         )
         return TrainState(shared, lanes)
 
@@ -86,7 +88,7 @@ class AlphaZero(Algorithm):
             sample = self.sample(state, key, batch)
             grads, metrics = self.gradients(shared.latest, sample, axis_name)
             updates, optimizer = self.optimizer.update(grads, shared.optimizer, shared.latest)
-            latest = apply_scaled(shared.latest, updates, rate * any_settled, axis_name)
+            latest = optax.tree.add_scale(shared.latest, rate * any_settled, updates)
             params = optax.incremental_update(latest, shared.params, 1 - config.average)
             return Shared(params, latest, optimizer, shared.clock), metrics
 
@@ -133,7 +135,10 @@ class AlphaZero(Algorithm):
         return search_agent(self.env, self.network.apply, params, search, self.config.discount)
 
     def check_devices(self, count: int) -> None:
-        sizes = {"self_play.lanes": self.config.self_play.lanes, "learn.batch": self.config.learn.batch}
+        sizes = {
+            "self_play.lanes": self.config.self_play.lanes,
+            "learn.batch": self.config.learn.batch,
+        }
         for name, size in sizes.items():
             if size % count:
                 raise UserError(

@@ -22,11 +22,10 @@ class SelfPlayConfig(Config):
     """The chance of a uniformly random move in the opening."""
     random_share: Share = 0.0
     """The chance of a uniformly random move after the opening."""
-    restart_share: Share = 0.0
-    restart_power: NonNegative = 1.0
-    restart_mode: str = "value"
-    restart_move: str = "uniform"
-    cut: str = "random"
+    fork_share: Share = 0.0
+    """The chance that a lane's next game branches off its last, and skips the moves before."""
+    fork_decay: Share = 0.9
+    """Each later move is this much less likely to be the branching point."""
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -2,11 +2,9 @@
 
 import math
 
-import jax
-
 from jaxzero.algorithms.alphazero.config import AlphaZeroConfig
 from jaxzero.algorithms.alphazero.examples import example_spec
-from jaxzero.envs.base import Env, observation_spec
+from jaxzero.envs.base import Env
 from jaxzero.replay.packing import Layout
 
 RING_BYTES = 2**28
@@ -22,12 +20,9 @@ def sized_for(env: Env) -> AlphaZeroConfig:
     # Long games get fewer lanes, so that the first of them end, and learning starts, soon.
     lanes = _power_of_two(min(capacity / lane_length, 2**14 / lane_length), low=8, high=256)
     batch = _power_of_two(4 * lanes, low=128, high=512)
-    observation: jax.ShapeDtypeStruct = observation_spec(env)
-    small_board = observation.ndim == 3 and observation.size <= 512
     return AlphaZeroConfig().replace(
         env=env.name,
         minutes=5,
-        network={"torso": "patch-mlp" if small_board else "mlp", "patch_size": 3, "patch_channels": 16},
         search={"prior_temperature": 2.0},
         self_play={
             "lanes": lanes,

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import jax
 from jax import Array
 
+from jaxzero.algorithms.alphazero.forks import Fork
 from jaxzero.algorithms.base import Clock
 from jaxzero.envs.batched import Games
 from jaxzero.replay.ring import Ring
@@ -26,7 +27,7 @@ class Lanes(NamedTuple):
     ring: Ring
     unsettled: Array
     """int32 `[lanes]`: how many of the ring's newest items belong to the game in progress."""
-    fork: Any
+    fork: Fork | None
 
     def next_key(self) -> tuple["Lanes", Array]:
         """Moves every lane's key on, and gives one for this device's batch: its first lane's."""

@@ -1,0 +1,64 @@
+"""The ring against flashbax's item buffer: add 64 items and sample 256, inside `scan`."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from jaxzero.benchmarks.timing import Row, median_seconds, stateful
+from jaxzero.config.errors import UserError
+from jaxzero.replay.ring import Ring
+
+ADDED, SAMPLED = 64, 256
+
+
+def bench(sizes: Sequence[int] = (10**4, 10**7), steps: int = 2000) -> Iterator[Row]:
+    try:
+        import flashbax
+    except ImportError:
+        raise UserError("bench replay needs flashbax; run: pip install flashbax") from None
+    example = jax.tree.map(lambda x: x[0], _items(jnp.int32(0)))
+    for size in sizes:
+        ring = Ring.empty(example, ADDED, size // ADDED)
+        ours = _cycles(
+            ring.replace(size=ring.size + ring.capacity),
+            lambda ring, items: ring.add(jax.tree.map(lambda x: x[:, None], items)),
+            lambda ring, key: ring.sample(key, SAMPLED).items,
+            steps,
+        )
+        buffer = flashbax.make_item_buffer(size, SAMPLED, SAMPLED, add_batches=True)
+        theirs = _cycles(
+            buffer.init(example).replace(is_full=jnp.bool_(True)),
+            buffer.add,
+            lambda state, key, buffer=buffer: buffer.sample(state, key).experience,  # type: ignore[misc]
+            steps,
+        )
+        mine, baseline = (1e6 * seconds / steps for seconds in median_seconds(ours, theirs))
+        yield Row("replay", size, mine, baseline, "us", baseline / mine)
+
+
+def _items(step: Array) -> dict[str, Array]:
+    """A batch of 51-byte items that differ from step to step."""
+    number = step + jnp.arange(ADDED)
+    return {
+        "board": jnp.tile(number[:, None], 14).astype(jnp.uint8),
+        "policy": jnp.tile(number[:, None], 7).astype(jnp.float32),
+        "value": number.astype(jnp.float32),
+        "move": number,
+        "done": number % 2 == 0,
+    }
+
+
+def _cycles(full: Any, add: Any, sample: Any, steps: int) -> Callable[[], Any]:
+    """Adds before it samples, so that neither buffer is copied, and keeps each whole sample."""
+
+    def cycle(carry: Any, inputs: tuple[Array, Array]) -> tuple[Any, None]:
+        buffer = add(carry[0], _items(inputs[0]))
+        # Folding in the last sample stops XLA from dropping any but the final one.
+        return (buffer, jax.tree.map(jnp.maximum, carry[1], sample(buffer, inputs[1]))), None
+
+    keys = jax.random.split(jax.random.key(0), steps)
+    first = jax.tree.map(jnp.zeros_like, jax.eval_shape(sample, full, keys[0]))
+    return stateful(lambda c: jax.lax.scan(cycle, c, (jnp.arange(steps), keys))[0], (full, first))

@@ -1,0 +1,43 @@
+"""The fast loop against mctx's own, on one env and a model that costs almost nothing."""
+
+import functools
+from collections.abc import Iterator, Sequence
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from jaxzero.benchmarks.timing import Row, median_seconds
+from jaxzero.envs.base import State
+from jaxzero.envs.batched import BatchedEnv
+from jaxzero.envs.connect_four import ConnectFour
+from jaxzero.search.config import SearchConfig
+from jaxzero.search.planner import make_planner
+
+
+def bench(budgets: Sequence[int] = (32, 128, 512), roots: int = 256) -> Iterator[Row]:
+    env, key = ConnectFour(), jax.random.key(0)
+    positions = BatchedEnv(env).after_random_moves(key, roots, moves=8).state
+    weights = 0.1 * jax.random.normal(key, (6 * 7 * 2, env.num_actions + 1))
+
+    @functools.partial(jax.jit, static_argnums=0)
+    def visits(config: SearchConfig, weights: Array, key: Array, positions: State) -> Array:
+        return make_planner(env, _linear, config)(weights, key, positions).tree.children_visits[
+            :, 0
+        ]
+
+    for simulations in budgets:
+        # mctx's default Q-transform.
+        config = SearchConfig(simulations=simulations, value_scale=0.1, rescale_values=True)
+        fast, stock = (
+            functools.partial(visits, config.replace(loop=loop), weights, key, positions)
+            for loop in ("fast", "mctx")
+        )
+        ours, baseline = median_seconds(fast, stock)
+        notes = {"equal_visit_counts": float(jnp.all(fast() == stock(), axis=1).mean())}
+        yield Row("search", simulations, 1e3 * ours, 1e3 * baseline, "ms", baseline / ours, notes)
+
+
+def _linear(weights: Array, observation: Array) -> tuple[Array, Array]:
+    output = observation.reshape(len(observation), -1).astype(jnp.float32) @ weights
+    return output[:, :-1], jnp.tanh(output[:, -1])

@@ -1,0 +1,54 @@
+"""The Connect Four preset's self-play against the pgx recipe, with the same network and sizes."""
+
+import functools
+from collections.abc import Iterator
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from jaxzero.algorithms.alphazero.algorithm import AlphaZero
+from jaxzero.benchmarks import pgx_recipe
+from jaxzero.benchmarks.timing import Row, median_seconds, stateful
+from jaxzero.envs.batched import BatchedEnv
+from jaxzero.training.recipes import make_algorithm
+
+
+def bench(warm_up: int = 10, **settings: Any) -> Iterator[Row]:
+    """Both sides use one device, and weights trained for `warm_up` iterations.
+
+    An untrained network's flat prior would give shallower trees than a run has.
+    """
+    import pgx
+
+    algorithm = make_algorithm("connect-four", **settings)
+    assert isinstance(algorithm, AlphaZero)
+    key, apply = jax.random.key(0), algorithm.network.apply
+    lanes, moves = algorithm.config.self_play.lanes, algorithm.config.self_play.moves
+    simulations = algorithm.config.search.simulations
+    train = stateful(lambda state: algorithm.step(state)[0], jax.jit(algorithm.init)(key))
+    for _ in range(warm_up):
+        state = train()
+    params = jax.tree.map(jnp.copy, state.shared.params)
+    boards = BatchedEnv(algorithm.env).observe(state.lanes.games).observation
+    game = pgx.make("connect_four")
+
+    @jax.jit
+    def usual(params: Any, key: Array, games: Any) -> Any:
+        return pgx_recipe.self_play(game, apply, params, key, games, simulations, moves)
+
+    @jax.jit
+    def network_alone(params: Any, boards: Array) -> Any:
+        return jax.lax.map(functools.partial(apply, params), boards)
+
+    games, _ = usual(params, key, jax.vmap(game.init)(jax.random.split(key, lanes)))
+    calls = jnp.stack([boards] * moves * (simulations + 1))
+    ours, baseline, network = median_seconds(
+        stateful(lambda state: algorithm.self_play(state)[0], state),
+        lambda: usual(params, key, games),
+        lambda: network_alone(params, calls),
+    )
+    speeds = lanes * moves / ours, lanes * moves / baseline
+    notes = {"network_share": network / ours}
+    yield Row("self-play", "connect-four", *speeds, "positions/s", baseline / ours, notes)

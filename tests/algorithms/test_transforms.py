@@ -1,0 +1,86 @@
+"""One `step` under every transformation, and what it compiles to."""
+
+import re
+
+import jax
+import numpy as np
+import pytest
+from jax.sharding import PartitionSpec
+
+import jaxzero as jz
+from jaxzero.training.devices import AXIS, make_mesh, on_mesh
+from jaxzero.training.presets import PRESETS
+from jaxzero.training.run import state_shapes
+from tests.support import KEY, assert_same, tiny
+
+
+def assert_close(first, second):
+    jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, rtol=1e-3, atol=1e-5), first, second)
+
+
+def test_vmap_over_seeds_trains_each_as_it_would_alone():
+    """With case S12, for seeds."""
+    algorithm, keys = tiny(self_play={"moves": 9}), jax.random.split(jax.random.key(0))
+    starts = jax.jit(jax.vmap(algorithm.init))(keys)
+    states, metrics = jax.jit(jax.vmap(algorithm.step))(starts)
+    first, second = (jax.tree.map(lambda x, i=i: x[i], jax.device_get(starts)) for i in (0, 1))
+    alone, alone_metrics = jax.jit(algorithm.step)(second)
+    assert_close(
+        jax.tree.map(lambda x: x[1], (states.shared, metrics)), (alone.shared, alone_metrics)
+    )
+    weights = [np.concatenate(jax.tree.leaves(s.shared.params), axis=None) for s in (first, second)]
+    assert (weights[0] != weights[1]).any()
+    assert (states.lanes.ring.rows[0] != states.lanes.ring.rows[1]).any()
+
+
+def test_pmap_and_shard_map_agree_and_keep_their_devices_in_step():
+    """With case S12, for devices and moves."""
+    algorithm = tiny(self_play={"moves": 9}, network={"blocks": 1}, optimizer={"name": "muon"})
+    start = jax.device_get(jax.jit(algorithm.init)(KEY))
+    assert_same(jz.merge(jz.split(start, 4)), start)
+    parts, metrics = jax.pmap(lambda s: algorithm.step(s, "d"), axis_name="d")(jz.split(start, 4))
+    whole, whole_metrics = on_mesh(algorithm.step, make_mesh(4))(start)
+    assert_close(jz.merge(parts), whole)
+    assert metrics["env_steps"].tolist() == [8 * 9] * 4 == [whole_metrics["env_steps"]] * 4
+    for leaf in jax.tree.leaves(jax.device_get(parts.shared)):
+        assert (leaf == leaf[0]).all()
+    assert len(np.unique(parts.lanes.ring.rows, axis=0)) == 4
+    assert (whole.lanes.key != start.lanes.key).all()
+
+
+@pytest.mark.parametrize("devices", [2, 4])
+def test_gradients_do_not_depend_on_the_number_of_devices(devices):
+    algorithm = tiny()
+    state, _ = jax.jit(algorithm.self_play)(jax.jit(algorithm.init)(KEY))
+    sample = jax.device_get(jax.jit(algorithm.sample, static_argnums=2)(state, KEY, 64))
+    assert 0 < sample.valid.sum() < 64  # So that the devices' shares differ.
+    spread = jax.shard_map(
+        lambda params, sample: algorithm.gradients(params, sample, AXIS),
+        mesh=make_mesh(devices),
+        in_specs=(PartitionSpec(), PartitionSpec(AXIS)),
+        out_specs=PartitionSpec(),
+        check_vma=False,
+    )
+    params = jax.device_get(state.shared.params)
+    assert_close(jax.jit(spread)(params, sample), jax.jit(algorithm.gradients)(params, sample))
+
+
+@pytest.mark.parametrize(
+    ("phase", "devices"), [("self_play", 1), ("learn", 1), ("step", 1), ("step", 2)]
+)
+def test_nothing_copies_the_ring(phase, devices):
+    algorithm = tiny(replay={"capacity": 2**22})
+    shapes = state_shapes(algorithm)
+    compiled = on_mesh(getattr(algorithm, phase), make_mesh(devices)).lower(shapes).compile()
+    memory, ring_bytes = compiled.memory_analysis(), 4 * shapes.lanes.ring.rows.size // devices
+    assert memory.alias_size_in_bytes >= ring_bytes
+    assert memory.temp_size_in_bytes < ring_bytes / 20
+
+
+@pytest.mark.parametrize("preset", [name for name in PRESETS if name != "alphazero"])
+def test_step_lowers_for_accelerators_with_no_host_callback(preset):
+    algorithm = jz.make_algorithm(preset)
+    export = jax.export.export(jax.jit(algorithm.step), platforms=["cuda", "tpu"])
+    exported = export(state_shapes(algorithm))
+    assert exported.platforms == ("cuda", "tpu")
+    assert not re.search(r"callback|stablehlo\.(send|recv|infeed|outfeed)", exported.mlir_module())

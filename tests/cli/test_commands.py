@@ -1,0 +1,149 @@
+import json
+import subprocess
+import sys
+
+import pytest
+
+import jaxzero as jz
+from jaxzero.cli.main import main
+from tests.support import TINY_RUN
+
+
+@pytest.fixture
+def call(capsys, tiny_run, tmp_path, monkeypatch):
+    """Runs a command in an empty folder, with RUN standing for a finished run."""
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "moves.txt").write_text("moves\n1425\tLLWLLDLLL\n-\n")
+    (tmp_path / "solved.txt").write_text("1425\txxWxxDLLL\n")
+    (tmp_path / "illegal.txt").write_text("1\n11\n")
+    (tmp_path / "over.txt").write_text("14253\n")
+
+    def call(command):
+        code = main([str(tiny_run.path) if word == "RUN" else word for word in command.split()])
+        return code, *capsys.readouterr()
+
+    return call
+
+
+def flags(settings, prefix="--"):
+    for name, value in settings.items():
+        if isinstance(value, dict):
+            yield from flags(value, f"{prefix}{name}.")
+        else:
+            yield from (prefix + name, *map(str, value if isinstance(value, list) else [value]))
+
+
+def test_list(call):
+    rows = [json.loads(line) for line in call("list --json")[1].splitlines()]
+    assert {"connect-four", "alphazero", "pgx:othello"} <= {row["name"] for row in rows}
+    assert len(call("list")[1].splitlines()) == len(rows)
+
+
+def test_train_takes_every_setting_as_a_flag_and_resume_goes_on(call, tiny_run):
+    code, out, err = call(f"train tic-tac-toe {' '.join(flags(TINY_RUN))} --json")
+    result = json.loads(out)
+    assert (code, result["iteration"], result["finished"]) == (0, 4, True)
+    assert result["path"].startswith("runs/tic-tac-toe-")
+    assert "0:00 left" in err
+    assert jz.load(result["path"]).config == tiny_run.config
+    code, out, _ = call(f"resume {result['path']} --iterations 5")
+    assert code == 0
+    assert "5 iterations, 240 positions" in out
+
+
+def test_a_pgx_game_trains_and_is_evaluated_with_no_other_settings(call):
+    """Case U6."""
+    assert call("train alphazero --env pgx:tic_tac_toe --iterations 8 --out run")[0] == 0
+    [row] = json.loads(call("eval run --json")[1])["results"]
+    assert (row["opponent"], row["games"]) == ("random", 100)
+    assert row["wins"] > 75
+
+
+def test_eval(call):
+    command = "eval RUN --opponent minimax:9 RUN --games 8 --simulations 50 --positions solved.txt"
+    output = json.loads(call(command + " --json")[1])
+    perfect, itself = output["results"]
+    assert (perfect["opponent"], perfect["wins"]) == ("minimax:9", 0)
+    assert perfect["draws"] + perfect["losses"] == perfect["games"] == 8
+    assert itself["mean_return"] == 0
+    assert output["positions"] == [{"file": "solved.txt", "count": 1, "mistake_rate": 0}]
+    table = call("eval minimax:1 --env tic-tac-toe --positions solved.txt solved.txt")[1]
+    assert table.splitlines()[-1].split() == ["mean", "0.00%"]
+
+
+def test_analyse(call):
+    out = call("analyse RUN --positions moves.txt --simulations 50 --json")[1]
+    first, second = map(json.loads, out.splitlines())
+    assert list(first) == ["moves", "best", "value", "policy"]
+    assert (first["moves"], first["best"], first["value"], second["moves"]) == ("1425", "3", 1, "-")
+    assert sum(first["policy"]) == pytest.approx(1)
+    raw = call("analyse RUN --positions moves.txt --simulations 0")[1]
+    assert raw.startswith("1425  best ")
+
+
+@pytest.mark.parametrize(
+    ("command", "words"),
+    [
+        ("trian", "'trian'; did you mean 'train'"),
+        ("train", "name a preset"),
+        ("train conect-four", "'conect-four'; did you mean 'connect-four'"),
+        ("train missing.toml", "cannot read missing.toml"),
+        ("train tic-tac-toe --minuets 1", "'--minuets'; did you mean '--minutes'"),
+        ("train tic-tac-toe --lanes 1", "did you mean '--self-play.lanes'"),
+        ("train tic-tac-toe --minutes ten", "--minutes: invalid"),
+        ("train tic-tac-toe --minutes", "Missing value"),
+        ("train tic-tac-toe --minutes -1", "minutes: -1.0 will not do"),
+        ("train tic-tac-toe --minutes 1 --iterations 1", "only one budget"),
+        ("train tic-tac-toe --search.policy puc", "did you mean 'puct'"),
+        ("train tic-tac-toe --out RUN", "--out, or continue it with: jaxzero resume"),
+        ("train tic-tac-toe --out moves.txt", "cannot write in moves.txt"),
+        ("train alphazero", "--env"),
+        ("train alphazero --env pgx:otello", "did you mean 'pgx:othello'"),
+        ("train alphazero --env pgx:kuhn_poker", "hidden information"),
+        ("resume nowhere", "holds no run"),
+        ("eval", "agent (required)"),
+        ("eval random", "--env"),
+        ("eval RUN --opponent randon", "did you mean 'random'"),
+        ("eval RUN --opponent mcts:x", "as in mcts:1000"),
+        ("eval RUN --opponent random --opponent mcts:5", "given twice"),
+        ("eval RUN --games 0", "games: 0 will not do"),
+        ("eval RUN --games 2000000", "from 1 to 1000000"),
+        ("eval RUN --simulations 1000000", "from 1 to 20000"),
+        ("eval RUN --env connect-four", "plays tic-tac-toe"),
+        ("eval RUN --positions moves.txt", "line 3"),
+        ("analyse RUN --positions illegal.txt", "line 2: in '11' move 2 (1) is illegal"),
+        ("analyse RUN --positions over.txt", "line 1: in '14253' the game is over"),
+        ("bench serch", "did you mean 'search'"),
+    ],
+)
+def test_a_mistake_exits_2_with_one_line(call, tmp_path, command, words):
+    code, out, err = call(command)
+    assert (code, out, len(err.splitlines())) == (2, "", 1)
+    assert words in err
+    assert not (tmp_path / "runs").exists()
+
+
+def test_help_shows_a_presets_own_defaults(call, capsys):
+    with pytest.raises(SystemExit, match="0"):
+        call("train connect-four --help")
+    assert "--search.simulations" in capsys.readouterr().out
+
+
+def test_the_package_and_its_help_import_no_jax():
+    code = "import sys, jaxzero.cli.main as m; m.main(['--help']); sys.exit('jax' in sys.modules)"
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
+    assert "analyse" in done.stdout
+    assert all(getattr(jz, name) for name in jz.__all__)
+
+
+def test_a_fresh_process_makes_virtual_devices_and_exits_75_when_told_to_stop(tmp_path):
+    settings = flags(TINY_RUN | {"iterations": 10**6, "devices": 2, "out": tmp_path})
+    command = [sys.executable, "-m", "jaxzero", "train", "tic-tac-toe", *settings]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            assert "left" in process.stderr.readline()
+        finally:
+            process.terminate()
+        assert "jaxzero resume" in process.stderr.read()
+    assert process.returncode == 75
+    assert jz.load(tmp_path).state.lanes.ring.size.min() > 0

@@ -1,0 +1,78 @@
+import dataclasses
+import tomllib
+
+import numpy as np
+import pytest
+
+import jaxzero as jz
+from jaxzero.config import files
+from jaxzero.training.recipes import Recipe
+
+TOML = 'preset = "tic-tac-toe"\n# été\nseed = 7\n\n[search]\nsimulations = 12\n'
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"search": {"simulations": 0}}, "search.simulations: 0 will not do"),
+        ({"search": {"simulations": 1.5}}, "whole number"),
+        ({"search": {"simulations": True}}, "whole number"),
+        ({"search": {"simulation": 8}}, "'simulation'; did you mean 'simulations'"),
+        ({"search": {"policy": "gumble"}}, "'gumble'; did you mean 'gumbel'"),
+        ({"search": 3}, "a table of settings"),
+        ({"discount": float("nan")}, "from 0 to 1"),
+        ({"minutes": float("inf")}, "finite"),
+        ({"minutes": 1, "iterations": 1}, "only one budget"),
+        ({"learn": {"symmetries": "yes"}}, "true or false"),
+        ({"evaluation": {"opponents": "random"}}, "a list"),
+    ],
+)
+def test_a_bad_value_is_refused_by_name(changes, message):
+    with pytest.raises(jz.UserError, match=message):
+        jz.AlphaZeroConfig().replace(**changes)
+
+
+def test_a_budget_replaces_the_whole_of_the_old_one():
+    config = jz.AlphaZeroConfig(minutes=10).replace(iterations=3)
+    assert (config.minutes, config.iterations) == (None, 3)
+    assert config.replace(seed=1).iterations == 3
+    assert config.replace(minutes=1).iterations is None
+
+
+def test_a_config_survives_toml_even_with_numpy_numbers():
+    config = jz.AlphaZeroConfig(seed=np.int64(3), minutes=np.float32(0.5), discount=1)
+    table = tomllib.loads(files.to_toml(dataclasses.asdict(config)))
+    assert jz.AlphaZeroConfig().replace(**table) == config
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_a_file_reads_the_same_however_it_was_saved(tmp_path, encoding, newline):
+    path = tmp_path / "mine.toml"
+    path.write_text(TOML, encoding=encoding, newline=newline)
+    expected = Recipe.named("tic-tac-toe").config().replace(seed=7, search={"simulations": 12})
+    assert Recipe.named(path).config() == expected
+
+
+@pytest.mark.parametrize(
+    ("good", "bad", "message"),
+    [
+        ("= 12", "= -1", "line 6: search.simulations"),
+        ("= 12", "12", "line 6"),
+        ("[search]", "[serch]", "line 5: .*did you mean 'search'"),
+        ("tic-tac-toe", "tictactoe", "line 1: .*did you mean 'tic-tac-toe'"),
+        ("seed = 7", "learn = { batch = 0 }", "line 3: learn.batch"),
+    ],
+)
+def test_a_fault_in_a_file_gives_its_line(tmp_path, good, bad, message):
+    path = tmp_path / "mine.toml"
+    path.write_text(TOML.replace(good, bad), encoding="utf-8")
+    with pytest.raises(jz.UserError, match=message):
+        Recipe.named(path)
+
+
+def test_a_file_past_the_limit_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(files, "MAX_TEXT_BYTES", 10)
+    (tmp_path / "big").write_text("1" * 11)
+    with pytest.raises(jz.UserError, match="over the limit"):
+        files.read_text(tmp_path / "big")

@@ -1,0 +1,53 @@
+import jax
+import numpy as np
+import pgx
+import pytest
+
+import jaxzero as jz
+from jaxzero.envs.pgx_adapter import GAMES
+from jaxzero.envs.symmetry import symmetry_tables
+from tests.support import KEY
+
+HIDDEN = ["kuhn_poker", "leduc_holdem", "sparrow_mahjong"]
+
+
+def test_every_pgx_game_is_known():
+    assert set(GAMES) == set(pgx.available_envs())
+    assert [name for name, traits in GAMES.items() if traits.hidden_information] == HIDDEN
+
+
+@pytest.mark.parametrize("name", ["tic_tac_toe", "hex", "leduc_holdem"])
+def test_the_adapter_follows_pgx_but_always_starts_with_player_0(name):
+    env, game, rng = jz.make_env(f"pgx:{name}"), pgx.make(name), np.random.default_rng(0)
+    both_init = jax.jit(lambda key: (env.init(key), game.init(key)))
+    both_step = jax.jit(lambda a, b, move: (env.step(a, move, KEY), game.step(b, move, KEY)))
+    observe, firsts = jax.jit(env.observe), set()
+    for seed in range(8):
+        ours, theirs = both_init(jax.random.key(seed))
+        firsts.add(first := int(theirs.current_player))
+        while not theirs.terminated:
+            assert ours.player == (theirs.current_player != first)
+            np.testing.assert_array_equal(observe(ours), theirs.observation)
+            np.testing.assert_array_equal(ours.legal, theirs.legal_action_mask)
+            ours, theirs = both_step(ours, theirs, rng.choice(np.flatnonzero(ours.legal)))
+        assert ours.terminated
+        assert ours.rewards[0] == theirs.rewards[first]
+        assert ours.board[0].observation is None
+    assert firsts == {0, 1}
+
+
+@pytest.mark.parametrize("name", ["othello", "go_9x9"])
+def test_symmetries_commute_with_moves_and_keep_the_pass(name):
+    """Case S8."""
+    env = jz.make_env(f"pgx:{name}")
+    jz.check_env(env, games=8)
+    assert symmetry_tables(env).actions[:, -1].tolist() == [env.num_actions - 1] * 8
+
+
+@pytest.mark.parametrize(
+    ("name", "reason"),
+    [("kuhn_poker", "hidden information"), ("backgammon", "chance"), ("2048", "1-player")],
+)
+def test_alphazero_refuses_a_game_on_which_it_would_cheat_or_be_wrong(name, reason):
+    with pytest.raises(jz.UserError, match=f"AlphaZero cannot play pgx:{name}: .*{reason}"):
+        jz.make_algorithm("alphazero", env=f"pgx:{name}")
