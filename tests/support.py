@@ -1,7 +1,6 @@
 """Small games, settings and helpers that several tests use."""
 
 import functools
-import os
 
 import jax
 import jax.numpy as jnp
@@ -27,13 +26,6 @@ TINY_RUN = TINY | {
     "iterations": 4,
     "evaluation": {"every": 2, "games": 8, "opponents": ["random", "minimax:1"]},
 }
-
-
-def use_cache(folder):
-    os.environ["JAX_COMPILATION_CACHE_DIR"] = str(folder)
-    os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0.3"
-    jax.config.update("jax_compilation_cache_dir", str(folder))
-    jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.3)
 
 
 def tiny(env=TIC_TAC_TOE, parts=None, **changes):

@@ -3,7 +3,7 @@
 import pytest
 
 import jaxzero as jz
-from experiments import connect_four, label_positions, pgx_baseline, pmap_self_play
+from experiments import ablation, connect_four, label_positions, pgx_baseline, pmap_self_play
 from jaxzero.training.presets import PRESETS
 from tests.support import CONNECT_FOUR, TINY
 
@@ -50,3 +50,10 @@ def test_pgx_baseline(solved, capsys, monkeypatch):
         monkeypatch.setattr(pgx_baseline, name, size)
     pgx_baseline.main([solved], minutes=1e-6)
     assert "x sooner" in capsys.readouterr().out
+
+
+def test_ablation(solved, capsys):
+    for changes in ablation.WITHOUT.values():
+        jz.make_algorithm("connect-four", **changes)
+    ablation.main([solved], minutes=1e-6, only=("nothing",))
+    assert "0.00% at 64" in capsys.readouterr().out

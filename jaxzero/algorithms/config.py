@@ -1,6 +1,7 @@
 """The settings that every algorithm has: the run's, and the optimiser's."""
 
 import dataclasses
+import math
 from typing import Any, Literal, Self
 
 from jaxzero.config.base import Config, Count, NonNegative, Positive, SettingError, Share, Whole
@@ -29,6 +30,8 @@ class RunConfig(Config):
     """The budget in iterations. Either budget replaces the other."""
     devices: Count | None = None
     """By default every accelerator. With none, this many virtual CPU devices."""
+    cpu_devices: Count = 1
+    """With no accelerator and no `devices`: a virtual device per core, up to this many."""
     checkpoint_every: Count | None = None
     """In iterations; by default, every two minutes."""
     evaluation: EvaluationConfig = EvaluationConfig()
@@ -43,6 +46,12 @@ class RunConfig(Config):
         if changes.get("minutes") is not None or changes.get("iterations") is not None:
             changes = {"minutes": None, "iterations": None} | changes
         return super().replace(**changes)
+
+    def progress(self, iterations: int, seconds: float) -> float:
+        """The share of the budget that this much work has spent."""
+        if self.minutes is not None:
+            return min(seconds / (60 * self.minutes), 1.0)
+        return min(iterations / (self.iterations or math.inf), 1.0)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

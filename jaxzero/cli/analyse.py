@@ -3,11 +3,12 @@
 import dataclasses
 import json
 from pathlib import Path
+from typing import Annotated
 
 import tyro
 
 from jaxzero.cli.flags import parse
-from jaxzero.config.base import Config, Whole
+from jaxzero.config.base import Whole
 from jaxzero.evaluation.analysis import analyse
 from jaxzero.evaluation.positions import read_positions
 from jaxzero.training.agents import agent_and_env
@@ -15,10 +16,10 @@ from jaxzero.training.devices import use_compilation_cache
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Options(Config):
+class Options:
     """Gives an agent's best move, value and policy for each position in a file."""
 
-    agent: tyro.conf.Positional[str]
+    agent: Annotated[tyro.conf.Positional[str], tyro.conf.arg(metavar="AGENT")]
     """A run folder, random, minimax:N or mcts:N."""
     positions: Path
     """A text or CSV file with the moves in its first column."""

@@ -4,14 +4,14 @@ import dataclasses
 import json
 import statistics
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import jax
 import tyro
 
 from jaxzero.cli.flags import parse
 from jaxzero.cli.tables import print_table
-from jaxzero.config.base import Config, Count, Whole
+from jaxzero.config.base import Count, Whole
 from jaxzero.evaluation.arena import play_match
 from jaxzero.evaluation.solved import SolvedPositions
 from jaxzero.training.agents import agent_and_env, make_agent
@@ -19,10 +19,10 @@ from jaxzero.training.devices import use_compilation_cache
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Options(Config):
+class Options:
     """Plays an agent against opponents, and counts its mistakes on solved positions."""
 
-    agent: tyro.conf.Positional[str]
+    agent: Annotated[tyro.conf.Positional[str], tyro.conf.arg(metavar="AGENT")]
     """A run folder, random, minimax:N or mcts:N."""
     opponent: tuple[str, ...] = ()
     """Agents, a row each. With no --positions either, random."""

@@ -10,7 +10,7 @@ from typing import Any, Literal, TypedDict, TypeVar
 
 import tyro
 
-from jaxzero.config.base import settings
+from jaxzero.config.base import checked, settings
 from jaxzero.config.errors import UserError, unknown
 
 T = TypeVar("T")
@@ -19,7 +19,10 @@ T = TypeVar("T")
 def parse(options: type[T], command: str, arguments: list[str]) -> T:
     """`arguments` as an instance of the dataclass `options`."""
     _check_flags(arguments, list(_flags(options)))
-    return _tyro(options, command, arguments)
+    parsed = _tyro(options, command, arguments)
+    for name, annotation in settings(options).items():
+        checked("--" + name.replace("_", "-"), getattr(parsed, name), annotation)
+    return parsed
 
 
 def parse_changes(options: Any, config_type: Any, command: str, arguments: list[str]) -> Any:
@@ -32,6 +35,8 @@ def _optional(fields: dict[str, Any]) -> Any:
     def loosened(annotation: Any) -> Any:
         if dataclasses.is_dataclass(annotation):
             return _optional(settings(annotation))
+        if type(None) in typing.get_args(annotation):
+            return typing.get_args(annotation)[0]
         # The config checks a choice itself, and can suggest the nearest.
         return str if typing.get_origin(annotation) is Literal else annotation
 
@@ -70,7 +75,7 @@ def _tyro(options: Any, command: str, arguments: list[str]) -> Any:
     except SystemExit as stop:
         if not stop.code:
             raise
-    # The box is a title, the cause, a rule, and then advice.
-    body = re.sub(r"\x1b\[[\d;]*m", "", box.getvalue()).partition("\n")[2]
-    cause = re.sub(r"[│\s]+", " ", body.partition("─")[0]).strip(" .╰")
-    raise UserError(f"{cause}; see `jaxzero {command} --help`")
+    # tyro's box, in Unicode or ASCII, is a title, then the cause and advice between rules.
+    body = re.sub(r"\x1b\[[\d;]*m|[│╰╯]", "", box.getvalue()).partition("\n")[2]
+    cause = next(filter(None, (" ".join(part.split()) for part in re.split("[─-]{5,}", body))))
+    raise UserError(f"{cause.rstrip('.')}; see `jaxzero {command} --help`")

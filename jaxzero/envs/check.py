@@ -1,5 +1,6 @@
 """Checks an env against the contract, by tracing it and by playing random games."""
 
+import collections
 from typing import Any
 
 import jax
@@ -9,10 +10,13 @@ from jax import Array
 
 from jaxzero.config.errors import UserError
 from jaxzero.envs.base import Env, State
-from jaxzero.envs.batched import BatchedEnv, Games, random_legal, select
+from jaxzero.envs.batched import BatchedEnv, Games, TimeStep, random_legal, select
 from jaxzero.envs.symmetry import Symmetries, rearrange, symmetry_tables
 
 MAX_CHECKED_MOVES = 1000
+
+Faults = collections.OrderedDict[str, Array]
+"""Advice, and the lanes that need it. JAX would sort a plain dict."""
 
 
 def check_env(env: Env, games: int = 32, seed: int = 0) -> None:
@@ -107,47 +111,28 @@ def _check_play(env: Env, tables: Symmetries, count: int, key: Array) -> None:
     images = np.argsort(tables.actions, axis=1)
 
     @jax.jit
-    def move(games: Games, twins: Games, key: Array) -> tuple[Games, Games, Array, list[Array]]:
+    def move(games: Games, twins: Games, key: Array) -> tuple[Games, Games, Array, Faults]:
         now, twin = batched.observe(games), batched.observe(twins)
         action_key, step_key, other_key = jax.random.split(key, 3)
         action = random_legal(action_key, now.legal)
         after = batched.advance(games, action, step_key)
         twin_after = batched.advance(twins, jnp.asarray(images)[which, action], step_key)
-        rewards = after.state.rewards
-        faults = [
-            ~now.legal.any(axis=1),
-            (now.player < 0) | (now.player >= env.num_players),
-            ~jnp.isfinite(rewards.sum(1) + now.observation.reshape(count, -1).sum(1)),
-            env.zero_sum & (jnp.abs(rewards.sum(axis=1)) > 1e-5),
-            (not env.chance) & _differ(after, batched.advance(games, action, other_key)),
-            (not env.chance)
-            & _differ(
-                (twin.observation, twin.legal, twin_after.state.rewards, twin_after.state.finished),
-                (
-                    rearrange(now.observation, tables.cells, which),
-                    rearrange(now.legal, tables.actions, which),
-                    rewards,
-                    after.state.finished,
-                ),
+        faults = _rule_faults(env, now, after.state)
+        if not env.chance:
+            again = batched.advance(games, action, other_key)
+            faults["step's result depends on its key; set chance = True"] = _differ(after, again)
+            image = (
+                rearrange(now.observation, tables.cells, which),
+                rearrange(now.legal, tables.actions, which),
+                after.state.rewards,
+                after.state.finished,
             )
-            & symmetric_start,
-        ]
-        going = ~now.finished
-        return (
-            select(going, after, games),
-            select(going, twin_after, twins),
-            action,
-            [going & f for f in faults],
-        )
+            seen = twin.observation, twin.legal, twin_after.state.rewards, twin_after.state.finished
+            advice = "a symmetry changes the game; rearrange cells and actions alike, or drop it"
+            faults[advice] = symmetric_start & _differ(image, seen)
+        games, twins = select(now.finished, (games, twins), (after, twin_after))
+        return games, twins, action, jax.tree.map(lambda lanes: lanes & ~now.finished, faults)
 
-    advice = [
-        "an unfinished game has no legal move; set terminated, or add a pass",
-        f"player is out of range; keep it from 0 to {env.num_players - 1}",
-        "a reward or an observation is not finite; look for a division by zero",
-        "the rewards do not add up to 0; mend them, or set zero_sum = False",
-        "step's result depends on its key; set chance = True",
-        "a symmetry changes the game; rearrange cells and actions alike, or leave it out",
-    ]
     games = twins = jax.jit(batched.init, static_argnums=1)(key, count)
     _require(not games.state.finished.any(), "init gives a finished game; clear terminated")
     # A twin starts where its game does, so it can test only a symmetry that keeps the start.
@@ -157,12 +142,26 @@ def _check_play(env: Env, tables: Symmetries, count: int, key: Array) -> None:
     for number in range(min(env.max_moves, MAX_CHECKED_MOVES)):
         games, twins, action, faults = move(games, twins, jax.random.fold_in(key, number))
         history.append(np.asarray(action))
-        for lanes, fault in zip(jax.device_get(faults), advice, strict=True):
+        for fault, lanes in jax.device_get(faults).items():
             if lanes.any():
                 actions = [int(played[lanes.argmax()]) for played in history]
                 raise UserError(f"{fault} (at the last of the actions {actions})")
         if games.state.finished.all():
             return
+
+
+def _rule_faults(env: Env, now: TimeStep, after: State) -> Faults:
+    total = after.rewards.sum(axis=1)
+    seen = now.observation.reshape(len(total), -1).sum(axis=1)
+    faults = Faults()
+    faults["an unfinished game has no legal move; end it, or add a pass"] = ~now.legal.any(axis=1)
+    faults[f"player is out of range; keep it from 0 to {env.num_players - 1}"] = ~jnp.isin(
+        now.player, jnp.arange(env.num_players)
+    )
+    faults["a reward or an observation is not finite; mend it"] = ~jnp.isfinite(total + seen)
+    if env.zero_sum:
+        faults["the rewards do not add up to 0; mend them, or clear zero_sum"] = abs(total) > 1e-5
+    return faults
 
 
 def _differ(first: Any, second: Any) -> Array:

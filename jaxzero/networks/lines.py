@@ -47,7 +47,7 @@ class Lines(nn.Module):
 
     @nn.nowrap
     def table(self) -> Array:
-        """`[VIEWS + 2, CELL_CHANNELS]`: each view from an empty cell, then each kind of stone."""
+        """`[3 * VIEWS, CELL_CHANNELS]`: each view from an empty cell, then from each stone."""
         # Standardising each unit over the views keeps it alive. Without that, most die early.
         x = jnp.asarray(_all_views())
         for _ in range(2):
@@ -55,7 +55,8 @@ class Lines(nn.Module):
         views = dense(CELL_CHANNELS, x).reshape(len(SIDES), len(SIDES), -1)
         either_way = nn.standardize((views + views.swapaxes(0, 1)).reshape(VIEWS, -1), axis=0) / 2
         stones = self.param("stones", lambda key: jnp.eye(2, CELL_CHANNELS).ravel() / 4)
-        return jnp.concatenate([either_way, stones.reshape(2, -1)])
+        # A stone looks the same whatever its view; the copies keep the numbering linear.
+        return jnp.concatenate([either_way, jnp.repeat(stones.reshape(2, -1), VIEWS, axis=0)])
 
 
 def view_numbers(board: Array) -> Array:
@@ -63,7 +64,6 @@ def view_numbers(board: Array) -> Array:
     weights, empty_board = _numbering(*board.shape[1:3])
     stones = board.reshape(len(board), -1).astype(jnp.float32)
     number = jnp.dot(stones, weights, precision=jax.lax.Precision.HIGHEST) + empty_board
-    number = jnp.minimum(number, VIEWS) + (number >= 2 * VIEWS)
     return number.astype(jnp.int32).reshape(len(board), len(DIRECTIONS), -1)
 
 

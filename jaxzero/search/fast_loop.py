@@ -82,9 +82,9 @@ def fast_loop(
 
         def climb(carry: tuple[Array, Report]) -> tuple[Array, Report]:
             rows, below = carry
-            node = _absorb(node_layout.unpack(_at(rows, below.parent, lanes).get()), below)
+            node = _absorb(node_layout.unpack(rows[below.parent, lanes]), below)
             # Lanes that have reached the root wait, and write to its row, which nothing reads.
-            rows = _at(rows, below.parent, lanes).set(node_layout.pack(node))
+            rows = rows.at[below.parent, lanes].set(node_layout.pack(node))
             keep = functools.partial(jnp.where, below.parent == ROOT)
             return rows, jax.tree.map(keep, below, report(node, below.simulated_return))
 
@@ -93,7 +93,7 @@ def fast_loop(
             key, _, expand_key = jax.random.split(key, 3)  # As mctx splits it.
             edge = frontier(lambda alone: select_at_root(tie_key, alone, ROOT), root)
             parent, action = jax.lax.div(edge, num_actions), jax.lax.rem(edge, num_actions)
-            embedding = jax.tree.map(lambda x: _at(x, parent, lanes).get(), embeddings)
+            embedding = jax.tree.map(lambda x: x[parent, lanes], embeddings)
             step, embedding = recurrent_fn(params, expand_key, action, embedding)
             index = simulation + 1
             leaf = _leaf(index, step, parent, action)
@@ -201,7 +201,3 @@ def _as_tree(empty: mctx.Tree, nodes: Node, embeddings: Any) -> mctx.Tree:
         children_values=empty.children_values.at[edges].set(nodes.value[:, 1:]),
         embeddings=embeddings,
     )
-
-
-def _at(array: Array, node: Array, lanes: Array) -> Any:
-    return array.at[node, lanes]

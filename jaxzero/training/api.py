@@ -20,8 +20,8 @@ from jaxzero.training.devices import (
 from jaxzero.training.folder import RunFolder
 from jaxzero.training.loop import Job, iterate
 from jaxzero.training.metrics import Line
-from jaxzero.training.recipes import make_algorithm
-from jaxzero.training.run import Run, open_run, state_shapes
+from jaxzero.training.recipes import Recipe
+from jaxzero.training.run import Run, state_shapes, stored_recipe
 from jaxzero.training.terminal import progress_bar, stop_requests
 
 OnIteration = Callable[[Line], object]
@@ -49,8 +49,11 @@ def train(
     use_compilation_cache()
     if isinstance(source, Algorithm):
         algorithm, config = source, _with_run_settings(source, settings)
+        reserve_cpu_devices(config)
     else:
-        algorithm = make_algorithm(source, **settings)
+        recipe = Recipe.named(source).changed(settings)
+        reserve_cpu_devices(recipe.config())  # Before pgx can start the backend.
+        algorithm = recipe.build()
         config = algorithm.config
     label = algorithm.env.name.replace(":", "-")
     folder = RunFolder.fresh(label) if out is None else RunFolder(Path(out))
@@ -79,8 +82,10 @@ def resume(
     started = time.monotonic()
     use_compilation_cache()
     given = {"minutes": minutes, "iterations": iterations, "devices": devices}
-    run = open_run(Path(path), algorithm, {k: v for k, v in given.items() if v is not None})
-    job = _checked_job(run.algorithm, run.config, RunFolder(run.path))
+    changes = {name: value for name, value in given.items() if value is not None}
+    recipe = stored_recipe(Path(path), algorithm).changed(changes)
+    reserve_cpu_devices(recipe.config())
+    job = _checked_job(algorithm or recipe.build(), recipe.config(), RunFolder(Path(path)))
     with job.folder.locked():
         return _drive(job, started, on_iteration, progress)
 
@@ -96,8 +101,7 @@ def _with_run_settings(algorithm: Algorithm, settings: dict[str, Any]) -> RunCon
 def _checked_job(algorithm: Algorithm, config: RunConfig, folder: RunFolder) -> Job:
     if config.minutes is None and config.iterations is None:
         raise UserError("the run has no budget; give minutes or iterations")
-    reserve_cpu_devices(config.devices)
-    mesh = make_mesh(config.devices)
+    mesh = make_mesh(config)
     algorithm.check_devices(mesh.size)
     shapes = state_shapes(algorithm)
     require_room(shapes, mesh)

@@ -1,6 +1,7 @@
 """Choosing devices, and compiling an algorithm's phases for them."""
 
 import contextlib
+import math
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -14,6 +15,7 @@ from jax.experimental.compilation_cache import compilation_cache
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from jaxzero.algorithms.base import Algorithm, Metrics, Phase, TrainState
+from jaxzero.algorithms.config import RunConfig
 from jaxzero.config.errors import UserError
 
 AXIS = "devices"
@@ -33,18 +35,25 @@ def use_compilation_cache() -> None:
         compilation_cache.reset_cache()
 
 
-def reserve_cpu_devices(count: int | None) -> None:
-    """Asks for `count` virtual CPU devices, which works only before JAX's first computation."""
-    if count is not None and 1 < count <= MAX_CPU_DEVICES:
+def reserve_cpu_devices(config: RunConfig) -> None:
+    """Asks for virtual CPU devices, which works only before JAX's first computation."""
+    if 1 < (count := config.devices or _one_per_core(config)) <= MAX_CPU_DEVICES:
         with contextlib.suppress(RuntimeError):  # Too late; `make_mesh` says so if it matters.
             jax.config.update("jax_num_cpu_devices", count)
 
 
-def make_mesh(count: int | None) -> Mesh:
-    """`count` devices in a row; by default every accelerator, or one CPU device."""
+def _one_per_core(config: RunConfig) -> int:
+    """A power of two, which the presets' sizes divide by."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return 2 ** (min(config.cpu_devices, cores or 1).bit_length() - 1)
+
+
+def make_mesh(config: RunConfig) -> Mesh:
+    """The devices that `config` asks for, in a row."""
     available = jax.devices()
     on_cpu = available[0].platform == "cpu"
-    count = count or (1 if on_cpu else len(available))
+    usual = math.gcd(_one_per_core(config), len(available)) if on_cpu else len(available)
+    count = config.devices or usual
     if count > len(available):
         fix = "ask for fewer"
         if on_cpu and count <= MAX_CPU_DEVICES:

@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import math
 import time
 from collections.abc import Callable, Generator, Mapping
 
@@ -35,12 +34,8 @@ class Job:
     shapes: TrainState
     opponents: Mapping[str, Agent]
 
-
-def progress(config: RunConfig, totals: Totals) -> float:
-    """The share of the budget that is spent."""
-    if config.minutes is not None:
-        return min(totals.seconds / (60 * config.minutes), 1.0)
-    return min(totals.iteration / (config.iterations or math.inf), 1.0)
+    def progress(self, totals: Totals) -> float:
+        return self.config.progress(totals.iteration, totals.seconds)
 
 
 def iterate(job: Job, started: float, stopped: Callable[[], bool]) -> Generator[Line, None, None]:
@@ -57,7 +52,7 @@ def iterate(job: Job, started: float, stopped: Callable[[], bool]) -> Generator[
         checkpoints = stack.enter_context(contextlib.closing(Checkpoints(job.folder.checkpoints)))
         saved = checkpoints.latest()
         totals = Totals() if saved is None else Totals(**checkpoints.read_totals(saved))
-        if progress(config, totals) == 1:
+        if job.progress(totals) == 1:
             return
         origin = started - totals.seconds
         phases, state = compile_phases(
@@ -77,7 +72,7 @@ def iterate(job: Job, started: float, stopped: Callable[[], bool]) -> Generator[
             if job.opponents and totals.iteration % config.evaluation.every == 0:
                 line |= _matches(job, learner._replace(params=jax.device_get(state.shared.params)))
             line["seconds"] = totals.seconds = time.monotonic() - origin
-            line["progress"] = progress(config, totals)
+            line["progress"] = job.progress(totals)
             log.write(line)
             last = line["progress"] == 1 or stopped()
             if config.checkpoint_every is None:
@@ -92,14 +87,18 @@ def iterate(job: Job, started: float, stopped: Callable[[], bool]) -> Generator[
 
 def _first_state(job: Job, checkpoints: Checkpoints, iteration: int | None) -> TrainState:
     if iteration is None:
-        init = jax.jit(job.algorithm.init, out_shardings=shardings(job.mesh))
+        # It runs once, so optimising it would cost more time than it saves.
+        hasty = {"xla_backend_optimization_level": 0}
+        init = jax.jit(
+            job.algorithm.init, out_shardings=shardings(job.mesh), compiler_options=hasty
+        )
         return init(jax.random.key(job.config.seed))
     return jax.device_put(checkpoints.read_state(iteration, job.shapes), shardings(job.mesh))
 
 
 def _at_progress(job: Job, state: TrainState, totals: Totals) -> TrainState:
     """The loop keeps the time itself, so it stops the state's own clock."""
-    clock = Clock(*np.array([progress(job.config, totals), 0], np.float32))
+    clock = Clock(*np.array([job.progress(totals), 0], np.float32))
     clock = jax.device_put(clock, shardings(job.mesh).shared)
     return state._replace(shared=state.shared._replace(clock=clock))
 

@@ -13,8 +13,9 @@ class Preset(NamedTuple):
 CONNECT_FOUR: dict[str, Any] = {
     "env": "connect-four",
     "minutes": 10,
+    "cpu_devices": 4,
     "search_value_share": 0.15,
-    "network": {"torso": "lines", "width": 96, "blocks": 2, "column_channels": 64},
+    "network": {"torso": "lines", "width": 128, "blocks": 2, "column_channels": 64},
     "search": {"simulations": 6, "considered_actions": 3, "prior_temperature": 2.5},
     "play": {"exploration": 1.6, "prior_temperature": 1.5},
     "self_play": {
@@ -33,7 +34,7 @@ CONNECT_FOUR: dict[str, Any] = {
 
 TIC_TAC_TOE: dict[str, Any] = {
     "env": "tic-tac-toe",
-    "iterations": 40,
+    "iterations": 80,
     "search_value_share": 1.0,
     "network": {"torso": "mlp", "width": 96, "blocks": 1},
     "search": {"simulations": 12, "prior_temperature": 2.5},
@@ -41,7 +42,7 @@ TIC_TAC_TOE: dict[str, Any] = {
     "self_play": {"lanes": 128, "moves": 16, "random_share": 0.7},
     "replay": {"capacity": 2**14},
     "learn": {"batch": 512, "updates": 16},
-    "evaluation": {"every": 20, "opponents": ["random", "minimax:9"]},
+    "evaluation": {"every": 40, "opponents": ["random", "minimax:9"]},
 }
 
 
@@ -60,7 +61,7 @@ def _for_one_accelerator(
         "self_play": CONNECT_FOUR["self_play"] | {"lanes": 4096, "moves": 8},
         "replay": {"capacity": 2**22, "initial_window": 0.05},
         "learn": {"batch": 4096, "updates": 16, "average": 0.95},
-        "evaluation": {"every": 100, "opponents": ["random", "mcts:100"]},
+        "evaluation": {"every": 100},
     }
 
 

@@ -12,7 +12,6 @@ from jaxzero.config.base import SettingError
 from jaxzero.config.errors import UserError, unknown
 from jaxzero.config.files import place_of_setting, read_toml
 from jaxzero.envs.registry import make_env
-from jaxzero.training.devices import reserve_cpu_devices
 from jaxzero.training.presets import PRESETS
 
 
@@ -70,7 +69,6 @@ class Recipe:
         config = self.config()
         if not config.env:
             raise UserError("no env is set; name a game with --env (`jaxzero list` shows them)")
-        reserve_cpu_devices(config.devices)  # Before pgx can start the backend.
         env = make_env(config.env)
         return self.family.build(
             env, self.config(self.family.sized_for(env)) if self.sized else config

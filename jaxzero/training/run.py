@@ -42,8 +42,13 @@ class Run:
 
     @property
     def finished(self) -> bool:
-        """Whether the run has spent its budget."""
-        return any(line["progress"] == 1 for line in self.metrics[-1:])
+        """Whether the run has spent its budget, and is saved."""
+        if (iteration := self._checkpoints.latest()) is None:
+            return False
+        return (
+            self.config.progress(iteration, self._checkpoints.read_totals(iteration)["seconds"])
+            == 1
+        )
 
     @functools.cached_property
     def state(self) -> TrainState:
@@ -106,17 +111,17 @@ def load(path: str | Path, algorithm: Algorithm | None = None) -> Run:
     Args:
         algorithm: needed for a run that was made with your own env, network or other part.
     """
-    return open_run(Path(path), algorithm, {"devices": None})
+    recipe = stored_recipe(Path(path), algorithm)
+    return Run(Path(path), algorithm or recipe.build(), recipe.config())
 
 
-def open_run(path: Path, algorithm: Algorithm | None, changes: dict[str, Any]) -> Run:
-    """The run in `path`, with `changes` to its config."""
+def stored_recipe(path: Path, algorithm: Algorithm | None) -> Recipe:
+    """The recipe of the run in `path`, which is refused if it needs an `algorithm` and has none."""
     folder = RunFolder(path)
     table = folder.read_config()
-    recipe = Recipe.from_table(table, folder.config_file).changed(changes)
     if algorithm is None and (own_parts := table["run"].get("own_parts")):
         raise UserError(
             f"{path} was made with your own {' and '.join(own_parts)}; build that algorithm again "
             f"in Python and pass it: jaxzero.load({str(path)!r}, algorithm), and likewise to resume"
         )
-    return Run(path, algorithm or recipe.build(), recipe.config())
+    return Recipe.from_table(table, folder.config_file)

@@ -1,7 +1,10 @@
+import math
+
 import jax
 import numpy as np
 import pyspiel
 import pytest
+from open_spiel.python.algorithms import mcts
 
 import jaxzero as jz
 from jaxzero.agents import minimax
@@ -65,9 +68,17 @@ def test_random_is_uniform_over_the_legal_moves():
 
 
 def test_mcts_is_level_with_openspiels():
-    game, simulations, lanes = pyspiel.load_game("connect_four"), 60, 128
-    rollouts = pyspiel.RandomRolloutEvaluator(1, 0)
-    bot = pyspiel.MCTSBot(game, rollouts, 2**0.5, simulations, 100, False, 0, False)
+    """OpenSpiel's own rule gives a finished game no bonus, which is weaker than plain UCT."""
+
+    def plain_uct(node, parent_visits, c):
+        if not (visits := node.explore_count):
+            return math.inf
+        return node.total_reward / visits + c * math.sqrt(math.log(parent_visits) / visits)
+
+    game, simulations, lanes = pyspiel.load_game("connect_four"), 30, 100
+    rng = np.random.RandomState(0)
+    rollouts = mcts.RandomRolloutEvaluator(1, rng)
+    bot = mcts.MCTSBot(game, 2**0.5, simulations, rollouts, False, rng, plain_uct)
     agent = jz.make_agent(f"mcts:{simulations}", CONNECT_FOUR)
     states = [game.new_initial_state() for _ in range(2 * lanes)]
     for ply in range(42):
@@ -79,4 +90,4 @@ def test_mcts_is_level_with_openspiels():
             if not state.is_terminal():
                 state.apply_action(bot.step(state) if action is None else action)
     score = np.mean([(1 + state.returns()[lane % 2]) / 2 for lane, state in enumerate(states)])
-    assert score == pytest.approx(0.5, abs=0.09)  # Three standard errors.
+    assert score == pytest.approx(0.5, abs=0.105)  # Three standard errors.

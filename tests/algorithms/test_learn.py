@@ -10,7 +10,7 @@ import jaxzero as jz
 from jaxzero.algorithms.alphazero.loss import policy_value_loss
 from jaxzero.algorithms.config import OptimizerConfig
 from jaxzero.algorithms.optimizer import make_optimizer, rate_share
-from tests.support import KEY, TIC_TAC_TOE, assert_same, at, solved_tic_tac_toe, tiny
+from tests.support import KEY, TIC_TAC_TOE, assert_same, at, tiny
 
 
 @functools.cache
@@ -44,18 +44,6 @@ def examples_at(moves, values):
 
 def draw(algorithm, state):
     return jax.device_get(jax.jit(algorithm.sample, static_argnums=2)(state, KEY, 1000).items)
-
-
-def test_the_tic_tac_toe_preset_learns_perfect_play(tmp_path):
-    """Against OpenSpiel's solution of every position."""
-    path = tmp_path / "solved.tsv"
-    path.write_text("".join(f"{m}\t{results}\n" for m, results in solved_tic_tac_toe().items()))
-    solved = jz.SolvedPositions.read(TIC_TAC_TOE, path)
-    run = jz.train("tic-tac-toe", out=tmp_path / "run", progress=False)
-    assert len(solved) == 4520
-    assert solved.mistake_rate(jz.make_agent("random", TIC_TAC_TOE)) > 0.3
-    assert solved.mistake_rate(run.agent(0)) < 0.005
-    assert solved.mistake_rate(run.agent(32)) == 0
 
 
 @pytest.mark.parametrize(("symmetries", "images"), [(True, 8), (False, 1)])

@@ -14,6 +14,10 @@ from jaxzero.training.run import state_shapes
 from tests.support import KEY, assert_same, tiny
 
 
+def mesh_of(devices):
+    return make_mesh(jz.AlphaZeroConfig(devices=devices))
+
+
 def assert_close(first, second):
     jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, rtol=1e-3, atol=1e-5), first, second)
 
@@ -39,7 +43,7 @@ def test_pmap_and_shard_map_agree_and_keep_their_devices_in_step():
     start = jax.device_get(jax.jit(algorithm.init)(KEY))
     assert_same(jz.merge(jz.split(start, 4)), start)
     parts, metrics = jax.pmap(lambda s: algorithm.step(s, "d"), axis_name="d")(jz.split(start, 4))
-    whole, whole_metrics = on_mesh(algorithm.step, make_mesh(4))(start)
+    whole, whole_metrics = on_mesh(algorithm.step, mesh_of(4))(start)
     assert_close(jz.merge(parts), whole)
     assert metrics["env_steps"].tolist() == [8 * 9] * 4 == [whole_metrics["env_steps"]] * 4
     for leaf in jax.tree.leaves(jax.device_get(parts.shared)):
@@ -56,7 +60,7 @@ def test_gradients_do_not_depend_on_the_number_of_devices(devices):
     assert 0 < sample.valid.sum() < 64  # So that the devices' shares differ.
     spread = jax.shard_map(
         lambda params, sample: algorithm.gradients(params, sample, AXIS),
-        mesh=make_mesh(devices),
+        mesh=mesh_of(devices),
         in_specs=(PartitionSpec(), PartitionSpec(AXIS)),
         out_specs=PartitionSpec(),
         check_vma=False,
@@ -71,7 +75,7 @@ def test_gradients_do_not_depend_on_the_number_of_devices(devices):
 def test_nothing_copies_the_ring(phase, devices):
     algorithm = tiny(replay={"capacity": 2**22})
     shapes = state_shapes(algorithm)
-    compiled = on_mesh(getattr(algorithm, phase), make_mesh(devices)).lower(shapes).compile()
+    compiled = on_mesh(getattr(algorithm, phase), mesh_of(devices)).lower(shapes).compile()
     memory, ring_bytes = compiled.memory_analysis(), 4 * shapes.lanes.ring.rows.size // devices
     assert memory.alias_size_in_bytes >= ring_bytes
     assert memory.temp_size_in_bytes < ring_bytes / 20
@@ -83,4 +87,6 @@ def test_step_lowers_for_accelerators_with_no_host_callback(preset):
     export = jax.export.export(jax.jit(algorithm.step), platforms=["cuda", "tpu"])
     exported = export(state_shapes(algorithm))
     assert exported.platforms == ("cuda", "tpu")
-    assert not re.search(r"callback|stablehlo\.(send|recv|infeed|outfeed)", exported.mlir_module())
+    assert not re.search(
+        r"@\w*callback|stablehlo\.(send|recv|infeed|outfeed)", exported.mlir_module()
+    )

@@ -101,7 +101,7 @@ def test_analyse(call):
         ("train alphazero --env pgx:otello", "did you mean 'pgx:othello'"),
         ("train alphazero --env pgx:kuhn_poker", "hidden information"),
         ("resume nowhere", "holds no run"),
-        ("eval", "agent (required)"),
+        ("eval", "Missing from jaxzero eval: AGENT"),
         ("eval random", "--env"),
         ("eval RUN --opponent randon", "did you mean 'random'"),
         ("eval RUN --opponent mcts:x", "as in mcts:1000"),

@@ -30,7 +30,7 @@ def test_the_convolution_and_its_gradients_are_flaxs():
 
 @pytest.mark.parametrize("torso", ["mlp", "lines", "resnet"])
 def test_bfloat16_computes_nearly_the_same_and_gives_float32(torso):
-    boards = at(CONNECT_FOUR, "", "4453", "1122334").observation
+    boards = at(CONNECT_FOUR, "", "4453", "112233").observation
     exact, quick = (
         make_network(CONNECT_FOUR, NetworkConfig(torso=torso, width=16, blocks=1, dtype=dtype))
         for dtype in ("float32", "bfloat16")
@@ -64,5 +64,4 @@ def test_line_views_are_numbered_as_a_plain_loop_reads_them():
     for direction, column, row in np.ndindex(4, 7, 6):
         down, right = lines.DIRECTIONS[direction]
         view = 40 * side(row, column, -down, -right) + side(row, column, down, right)
-        expected = 1599 + cells[row, column] if cells[row, column] else view
-        assert numbers[direction, 6 * column + row] == expected
+        assert numbers[direction, 6 * column + row] == 1600 * cells[row, column] + view

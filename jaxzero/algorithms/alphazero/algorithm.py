@@ -108,8 +108,8 @@ class AlphaZero(Algorithm):
         share = first + (1 - first) * state.shared.clock.progress
         window = jnp.maximum(share * ring.capacity, 1).astype(jnp.int32)
         examples, valid = ring.sample(draw_key, batch, skip=state.lanes.unsettled, window=window)
-        if self.config.learn.symmetries:
-            examples = under_random_symmetries(symmetry_key, examples, symmetry_tables(self.env))
+        if self.config.learn.symmetries and len((tables := symmetry_tables(self.env)).cells) > 1:
+            examples = under_random_symmetries(symmetry_key, examples, tables)
         return Sample(examples, valid)
 
     def gradients(
