@@ -14,12 +14,12 @@ from jax import Array
 from jaxzero.agents.base import Agent, Decision, choose_among
 from jaxzero.config.errors import UserError
 from jaxzero.envs.base import Env, State, require_plannable
-from jaxzero.envs.batched import TimeStep
+from jaxzero.envs.batched import BatchedEnv, TimeStep
 from jaxzero.replay.packing import Layout
 from jaxzero.search.model import mover_view
 
 MAX_PLY_BYTES = 64 * 2**20
-"""The positions of one ply must fit in this. It lets Connect Four go 8 plies deep."""
+"""The positions of one ply must fit in this."""
 CALL_BYTES = 2**18
 
 
@@ -80,4 +80,7 @@ def minimax_agent(env: Env, depth: int) -> Agent:
         value = q.max(axis=1)
         return choose(key, q == value[:, None], value), carry
 
+    if env.num_actions**depth * row_bytes > MAX_PLY_BYTES:  # Refuse now, and not in mid-match.
+        start = jax.jit(BatchedEnv(env).init, static_argnums=1)(jax.random.key(0), 1).state
+        in_groups(np.asarray(pack(start)), np.asarray(start.legal))
     return Agent(act)

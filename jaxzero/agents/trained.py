@@ -1,6 +1,5 @@
 """Agents made from a policy and value network."""
 
-from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -10,11 +9,10 @@ from jax import Array
 from jaxzero.agents.base import Agent, Decision, memoryless
 from jaxzero.envs.base import Env
 from jaxzero.envs.batched import TimeStep
+from jaxzero.networks.policy_value import Apply
 from jaxzero.search.config import SearchConfig
 from jaxzero.search.model import mask_logits
 from jaxzero.search.planner import make_planner
-
-Apply = Callable[[Any, Array], tuple[Array, Array]]
 
 
 def network_agent(apply: Apply, params: Any) -> Agent:

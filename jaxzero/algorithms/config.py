@@ -4,7 +4,16 @@ import dataclasses
 import math
 from typing import Any, Literal, Self
 
-from jaxzero.config.base import Config, Count, NonNegative, Positive, SettingError, Share, Whole
+from jaxzero.config.base import (
+    Config,
+    Count,
+    Decay,
+    NonNegative,
+    Positive,
+    SettingError,
+    Share,
+    Whole,
+)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -64,7 +73,7 @@ class OptimizerConfig(Config):
     """Muon's, at its peak."""
     muon_steps: Count = 5
     """Newton-Schulz iterations per update."""
-    momentum: Share = 0.95
+    momentum: Decay = 0.95
     """Muon's."""
     weight_decay: NonNegative = 0.01
     schedule: Literal["linear", "cosine", "constant"] = "linear"

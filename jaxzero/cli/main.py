@@ -1,5 +1,6 @@
 """Finds the command, and turns what it raises into an exit code."""
 
+import errno
 import importlib
 import os
 import sys
@@ -37,4 +38,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except BrokenPipeError:  # As from `| head`. Python would complain again on its way out.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return FAILED
+    except OSError as error:
+        print(f"jaxzero: {error}; check the path and its disk", file=sys.stderr)
+        return FAILED if error.filename is None or error.errno == errno.ENOSPC else MISTAKE
     return code

@@ -21,7 +21,7 @@ class Options:
     iterations: int | None = None
     """A new total budget, counting the iterations already made."""
     devices: int | None = None
-    """By default, as many as before."""
+    """By default, as the run's config has it."""
     json: bool = False
     """Print the result as JSON."""
 

@@ -34,7 +34,7 @@ def main(arguments: list[str]) -> int:
     source = arguments[0] if named else "alphazero"
     recipe = Recipe.named(source)
     if {"-h", "--help"} & set(arguments):
-        usage = USAGE.format(source=source)
+        usage = USAGE.format(source=source + recipe.sized * ", before it is sized to --env")
         tyro.cli(
             recipe.family.config_type,
             default=recipe.config(),
@@ -51,10 +51,10 @@ def main(arguments: list[str]) -> int:
 
 def report(run: Run, *, as_json: bool) -> int:
     """Prints where `run` stands, and gives the exit code."""
-    last = run.metrics[-1]
+    last = (run.metrics or [{}])[-1]
     if as_json:
         print(json.dumps({"path": str(run.path), "finished": run.finished} | last))
-    else:
+    elif last:
         work = f"{last['iteration']:,} iterations, {last['env_steps']:,} positions"
         print(f"{run.path}: {work}, {last['seconds']:.0f} s")
     if run.finished:

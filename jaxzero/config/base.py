@@ -1,11 +1,12 @@
 """Frozen dataclasses that check their own values against their annotations."""
 
+import contextlib
 import dataclasses
 import math
 import numbers
 import types
 import typing
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Annotated, Any, Literal, Self
 
 from jaxzero.config.errors import UserError, unknown
@@ -24,6 +25,7 @@ class Bounds:
 Count = Annotated[int, Bounds(1, 2**31 - 1, "a whole number from 1 to 2147483647")]
 Whole = Annotated[int, Bounds(0, 2**31 - 1, "a whole number from 0 to 2147483647")]
 Share = Annotated[float, Bounds(0, 1, "a number from 0 to 1")]
+Decay = Annotated[float, Bounds(0, 0.9999, "a number from 0 to 0.9999")]
 Positive = Annotated[float, Bounds(1e-30, 1e30, "a finite number above 0")]
 NonNegative = Annotated[float, Bounds(0, 1e30, "a finite number, 0 or more")]
 
@@ -37,6 +39,15 @@ class SettingError(UserError):
 
     def __str__(self) -> str:
         return f"{self.setting}: {self.fault}"
+
+
+@contextlib.contextmanager
+def blaming(setting: str) -> Iterator[None]:
+    """Reports any `UserError` inside as a fault in `setting`."""
+    try:
+        yield
+    except UserError as error:
+        raise SettingError(setting, str(error)) from None
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -45,6 +45,8 @@ def play_match(
     Args:
         opening_moves: start each game with this many random moves, the same for both seatings.
     """
+    if env.num_players != 2:
+        raise UserError(f"{env.name} is a {env.num_players}-player game; a match needs one for two")
     if not 1 <= games <= MAX_GAMES:
         raise UserError(f"games is {games}; it must be from 1 to {MAX_GAMES}")
     if not 0 <= opening_moves < env.max_moves:

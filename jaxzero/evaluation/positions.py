@@ -16,7 +16,8 @@ from jaxzero.config.files import read_text
 from jaxzero.envs.base import Env
 from jaxzero.envs.batched import BatchedEnv, Games, TimeStep, batch_limit, select
 
-SEPARATOR = re.compile(r"[^\S\t]*[\t,;][^\S\t]*|\s+")
+FIRST_CELL = re.compile(r"""[^\S\t]*("[^"]*"|'[^']*'|[^\s,;]*)(.*)""")
+LATER_CELL = re.compile(r"""[^\s,;"']+""")
 NO_MOVE = -1
 
 
@@ -32,17 +33,20 @@ class Position(NamedTuple):
 def read_positions(path: Path) -> list[Position]:
     """The positions in a text or CSV file, less its header, comments and blank lines.
 
-    The start of the game is written `-`, or as an empty first column.
+    The start of the game is written `-`, or left out before a solved line's results.
     """
     positions: list[Position] = []
     for number, line in enumerate(read_text(path).splitlines(), start=1):
-        moves, *rest = (cell.strip("\"'") for cell in SEPARATOR.split(line.strip(" \xa0")))
-        columns = tuple(filter(None, rest))
+        [(cell, rest), *_] = FIRST_CELL.findall(line)
+        moves, columns = cell.strip("\"' "), tuple(LATER_CELL.findall(rest))
+        place = f"{path}, line {number}: "
         if not moves and not columns and line.strip() != '""':
             continue
+        if not moves and columns and columns[0].lower().strip("wdlx"):
+            raise UserError(f"{place}the first column is empty; put the moves there, or - for none")
         is_heading = not positions and moves not in ("", "-") and not re.search(r"\d", moves)
         if not is_heading and not moves.startswith("#"):
-            positions.append(Position(moves, columns, f"{path}, line {number}: "))
+            positions.append(Position(moves, columns, place))
     if not positions:
         raise UserError(f"{path} holds no positions; write one per line, as moves such as 4453")
     return positions

@@ -15,14 +15,16 @@ from jaxzero.networks import torsos
 from jaxzero.networks.config import NetworkConfig
 from jaxzero.networks.lines import Lines
 
+Apply = Callable[[Any, Array], tuple[Array, Array]]
+"""`(params, observations [B, ...]) -> (logits [B, A], values [B])`, for the player to move."""
+
 
 class Network(NamedTuple):
     """A network as two pure functions."""
 
     init: Callable[[Array, Array], Any]
     """`(key, observations) -> params`."""
-    apply: Callable[[Any, Array], tuple[Array, Array]]
-    """`(params, observations [B, ...]) -> (logits [B, A], values [B])`, for the player to move."""
+    apply: Apply
 
 
 class PolicyValue(nn.Module):

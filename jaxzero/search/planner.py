@@ -9,6 +9,7 @@ import mctx
 from jax import Array
 
 from jaxzero.envs.base import Env, State, require_plannable
+from jaxzero.networks.policy_value import Apply
 from jaxzero.search.config import SearchConfig
 from jaxzero.search.fast_loop import ROOT
 from jaxzero.search.model import game_model
@@ -35,7 +36,7 @@ Planner = Callable[[Any, Array, State], Plan]
 
 def make_planner(
     env: Env,
-    apply: Callable[[Any, Array], tuple[Array, Array]],
+    apply: Apply,
     config: SearchConfig,
     discount: float = 1.0,
 ) -> Planner:

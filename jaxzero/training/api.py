@@ -8,6 +8,7 @@ from typing import Any
 
 from jaxzero.algorithms.base import Algorithm
 from jaxzero.algorithms.config import RunConfig
+from jaxzero.config.base import blaming
 from jaxzero.config.base import settings as settings_of
 from jaxzero.config.errors import UserError
 from jaxzero.training.agents import make_agent
@@ -20,8 +21,8 @@ from jaxzero.training.devices import (
 from jaxzero.training.folder import RunFolder
 from jaxzero.training.loop import Job, iterate
 from jaxzero.training.metrics import Line
-from jaxzero.training.recipes import Recipe
-from jaxzero.training.run import Run, state_shapes, stored_recipe
+from jaxzero.training.recipes import Recipe, pointing_into
+from jaxzero.training.run import Run, saved_progress, state_shapes, stored_recipe
 from jaxzero.training.terminal import progress_bar, stop_requests
 
 OnIteration = Callable[[Line], object]
@@ -47,21 +48,24 @@ def train(
     """
     started = time.monotonic()
     use_compilation_cache()
+    if out is not None:
+        RunFolder(Path(out)).require_unused()
     if isinstance(source, Algorithm):
-        algorithm, config = source, _with_run_settings(source, settings)
+        config = _with_run_settings(source, settings)
         reserve_cpu_devices(config)
+        job = _checked_job(source, config)
     else:
         recipe = Recipe.named(source).changed(settings)
         reserve_cpu_devices(recipe.config())  # Before pgx can start the backend.
-        algorithm = recipe.build()
-        config = algorithm.config
-    label = algorithm.env.name.replace(":", "-")
+        with pointing_into(source):
+            algorithm = recipe.build()
+            job = _checked_job(algorithm, algorithm.config)
+    label = job.algorithm.env.name.replace(":", "-")
     folder = RunFolder.fresh(label) if out is None else RunFolder(Path(out))
-    folder.require_unused()
-    job = _checked_job(algorithm, config, folder)
     with folder.locked():
         folder.require_unused()  # Another process may have had the lock meanwhile.
-        return _drive(job, started, on_iteration, progress)
+        folder.write_config(job.config, job.algorithm.name, job.algorithm.own_parts)
+        return _drive(job, folder, started, on_iteration, progress)
 
 
 def resume(
@@ -83,11 +87,20 @@ def resume(
     use_compilation_cache()
     given = {"minutes": minutes, "iterations": iterations, "devices": devices}
     changes = {name: value for name, value in given.items() if value is not None}
-    recipe = stored_recipe(Path(path), algorithm).changed(changes)
-    reserve_cpu_devices(recipe.config())
-    job = _checked_job(algorithm or recipe.build(), recipe.config(), RunFolder(Path(path)))
-    with job.folder.locked():
-        return _drive(job, started, on_iteration, progress)
+    folder = RunFolder(Path(path))
+    recipe = stored_recipe(folder.path, algorithm)
+    before, config = recipe.config(), recipe.changed(changes).config()
+    new_budget = (config.minutes, config.iterations) != (before.minutes, before.iterations)
+    reserve_cpu_devices(config)
+    if new_budget and saved_progress(folder, config) == 1:
+        raise UserError(
+            f"{path} has already spent that budget, which is a total; give a larger one"
+        )
+    job = _checked_job(algorithm or recipe.build(), config)
+    with folder.locked():
+        if config != before:
+            folder.write_config(config, job.algorithm.name, job.algorithm.own_parts)
+        return _drive(job, folder, started, on_iteration, progress)
 
 
 def _with_run_settings(algorithm: Algorithm, settings: dict[str, Any]) -> RunConfig:
@@ -98,7 +111,7 @@ def _with_run_settings(algorithm: Algorithm, settings: dict[str, Any]) -> RunCon
     return config
 
 
-def _checked_job(algorithm: Algorithm, config: RunConfig, folder: RunFolder) -> Job:
+def _checked_job(algorithm: Algorithm, config: RunConfig) -> Job:
     if config.minutes is None and config.iterations is None:
         raise UserError("the run has no budget; give minutes or iterations")
     mesh = make_mesh(config)
@@ -106,19 +119,23 @@ def _checked_job(algorithm: Algorithm, config: RunConfig, folder: RunFolder) -> 
     shapes = state_shapes(algorithm)
     require_room(shapes, mesh)
     names = config.evaluation.opponents if config.evaluation.every else ()
-    opponents = {name: make_agent(name, algorithm.env) for name in names}
-    return Job(algorithm, config, folder, mesh, shapes, opponents)
+    with blaming("evaluation.opponents"):
+        opponents = {name: make_agent(name, algorithm.env) for name in names}
+    with blaming("evaluation.simulations"):
+        learner = algorithm.agent(None, config.evaluation.simulations)
+    return Job(algorithm, config, mesh, shapes, learner, opponents)
 
 
-def _drive(job: Job, started: float, on_iteration: OnIteration | None, progress: bool) -> Run:
-    job.folder.write_config(job.config, job.algorithm.name, job.algorithm.own_parts)
+def _drive(
+    job: Job, folder: RunFolder, started: float, on_iteration: OnIteration | None, progress: bool
+) -> Run:
     with (
         stop_requests() as stopped,
         progress_bar(job.algorithm.env.name, shown=progress) as show,
-        contextlib.closing(iterate(job, started, stopped)) as lines,
+        contextlib.closing(iterate(job, folder, started, stopped)) as lines,
     ):
         for line in lines:
             show(line)
             if on_iteration is not None:
                 on_iteration(line)
-    return Run(job.folder.path, job.algorithm, job.config)
+    return Run(folder.path, job.algorithm, job.config)

@@ -37,7 +37,8 @@ def use_compilation_cache() -> None:
 
 def reserve_cpu_devices(config: RunConfig) -> None:
     """Asks for virtual CPU devices, which works only before JAX's first computation."""
-    if 1 < (count := config.devices or _one_per_core(config)) <= MAX_CPU_DEVICES:
+    already = max(jax.config.jax_num_cpu_devices, 1)  # type: ignore[attr-defined]
+    if already < (count := config.devices or _one_per_core(config)) <= MAX_CPU_DEVICES:
         with contextlib.suppress(RuntimeError):  # Too late; `make_mesh` says so if it matters.
             jax.config.update("jax_num_cpu_devices", count)
 

@@ -26,10 +26,15 @@ class RunFolder:
 
     @classmethod
     def fresh(cls, label: str) -> Self:
-        """A path under `runs/` that nothing has yet."""
+        """Makes a new folder under `runs/`, which no other process can also have made."""
         stem = f"{label}-{datetime.datetime.now():%Y%m%d-%H%M%S}"
-        paths = (Path("runs", stem + (f"-{n}" if n > 1 else "")) for n in itertools.count(1))
-        return cls(next(path for path in paths if not path.exists()))
+        Path("runs").mkdir(exist_ok=True)
+        for number in itertools.count(1):
+            path = Path("runs", stem if number == 1 else f"{stem}-{number}")
+            with contextlib.suppress(FileExistsError):
+                path.mkdir()
+                break
+        return cls(path)
 
     @property
     def config_file(self) -> Path:

@@ -29,16 +29,19 @@ class Job:
     algorithm: Algorithm
     config: RunConfig
     """The algorithm's own, but for the budget, seed, devices and evaluation."""
-    folder: RunFolder
     mesh: Mesh
     shapes: TrainState
+    learner: Agent
+    """The agent for matches during training, still without its weights."""
     opponents: Mapping[str, Agent]
 
     def progress(self, totals: Totals) -> float:
         return self.config.progress(totals.iteration, totals.seconds)
 
 
-def iterate(job: Job, started: float, stopped: Callable[[], bool]) -> Generator[Line, None, None]:
+def iterate(
+    job: Job, folder: RunFolder, started: float, stopped: Callable[[], bool]
+) -> Generator[Line, None, None]:
     """Trains from the last checkpoint, if any, until the budget is spent or `stopped()`.
 
     Args:
@@ -49,7 +52,7 @@ def iterate(job: Job, started: float, stopped: Callable[[], bool]) -> Generator[
     """
     config = job.config
     with contextlib.ExitStack() as stack:
-        checkpoints = stack.enter_context(contextlib.closing(Checkpoints(job.folder.checkpoints)))
+        checkpoints = stack.enter_context(contextlib.closing(Checkpoints(folder.checkpoints)))
         saved = checkpoints.latest()
         totals = Totals() if saved is None else Totals(**checkpoints.read_totals(saved))
         if job.progress(totals) == 1:
@@ -58,8 +61,7 @@ def iterate(job: Job, started: float, stopped: Callable[[], bool]) -> Generator[
         phases, state = compile_phases(
             job.algorithm, job.shapes, job.mesh, lambda: _first_state(job, checkpoints, saved)
         )
-        log = stack.enter_context(contextlib.closing(MetricsLog(job.folder, totals.iteration)))
-        learner = job.algorithm.agent(None, config.evaluation.simulations)
+        log = stack.enter_context(contextlib.closing(MetricsLog(folder, totals.iteration)))
         saved_at, last = time.monotonic(), False
         while not last:
             state, metrics = _run_phases(phases, _at_progress(job, state, totals))
@@ -70,7 +72,7 @@ def iterate(job: Job, started: float, stopped: Callable[[], bool]) -> Generator[
                 )
             line = totals.add(metrics)
             if job.opponents and totals.iteration % config.evaluation.every == 0:
-                line |= _matches(job, learner._replace(params=jax.device_get(state.shared.params)))
+                line |= _matches(job, state)
             line["seconds"] = totals.seconds = time.monotonic() - origin
             line["progress"] = job.progress(totals)
             log.write(line)
@@ -117,7 +119,8 @@ def _run_phases(
     return state, metrics | seconds | {"positions_per_second": rate}
 
 
-def _matches(job: Job, learner: Agent) -> Line:
+def _matches(job: Job, state: TrainState) -> Line:
+    learner = job.learner._replace(params=jax.device_get(state.shared.params))
     start, key = time.perf_counter(), jax.random.key(job.config.seed)
     games = job.config.evaluation.games
     scores = {

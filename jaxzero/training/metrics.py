@@ -60,7 +60,7 @@ def _statistics(name: str, tally: Tally) -> Line:
 def read_lines(path: Path) -> list[Line]:
     """Every whole line of a `metrics.jsonl`. A run that was killed may leave half of one."""
     text = path.read_text(encoding="utf-8") if path.exists() else ""
-    return [json.loads(line) for line in text.split("\n")[:-1]]
+    return [json.loads(line) for line in text.split("\n")[:-1] if line.strip()]
 
 
 class MetricsLog:

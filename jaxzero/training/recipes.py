@@ -1,14 +1,15 @@
 """From a preset's name, a TOML file or a stored run to an algorithm."""
 
+import contextlib
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, Self
 
 from jaxzero.algorithms.base import Algorithm
 from jaxzero.algorithms.config import RunConfig
 from jaxzero.algorithms.registry import ALGORITHMS, Family
-from jaxzero.config.base import SettingError
+from jaxzero.config.base import SettingError, blaming
 from jaxzero.config.errors import UserError, unknown
 from jaxzero.config.files import place_of_setting, read_toml
 from jaxzero.envs.registry import make_env
@@ -27,24 +28,29 @@ class Recipe:
     @classmethod
     def named(cls, source: str | Path) -> Self:
         """The recipe of a preset or a `.toml` file."""
-        if Path(source).suffix.lower() == ".toml":
-            return cls.from_table(read_toml(Path(source)), Path(source))
-        return cls._of_preset(str(source))
+        if not is_config_file(source):
+            return cls._of_preset(str(source))
+        table = read_toml(Path(source))
+        if isinstance(table.get("run"), dict) and (own_parts := table["run"].get("own_parts")):
+            raise UserError(
+                f"{source} needs your own {' and '.join(own_parts)}; "
+                "build that algorithm in Python, and pass it to jaxzero.train"
+            )
+        with pointing_into(source):
+            return cls.from_table(table)
 
     @classmethod
-    def from_table(cls, table: Mapping[str, Any], path: Path) -> Self:
+    def from_table(cls, table: Mapping[str, Any]) -> Self:
         """A user's file changes a `preset`. A run's file is complete, and has a `run` table."""
         settings = dict(table)
-        try:
-            if isinstance(settings.get("run"), dict):
-                name = str(settings.pop("run").get("algorithm"))
-                if name not in ALGORITHMS:
-                    raise unknown("algorithm", name, ALGORITHMS)
-                return cls(ALGORITHMS[name]).changed(settings)
-            return cls._of_preset(str(settings.pop("preset", "alphazero"))).changed(settings)
-        except UserError as error:
-            setting = error.setting if isinstance(error, SettingError) else "preset"
-            raise UserError(f"{place_of_setting(path, setting)}: {error}") from None
+        if isinstance(settings.get("run"), dict):
+            name = str(settings.pop("run").get("algorithm"))
+            if name not in ALGORITHMS:
+                raise SettingError("run.algorithm", str(unknown("algorithm", name, ALGORITHMS)))
+            return cls(ALGORITHMS[name]).changed(settings)
+        with blaming("preset"):
+            preset = cls._of_preset(str(settings.pop("preset", "alphazero")))
+        return preset.changed(settings)
 
     @classmethod
     def _of_preset(cls, name: str) -> Self:
@@ -69,10 +75,26 @@ class Recipe:
         config = self.config()
         if not config.env:
             raise UserError("no env is set; name a game with --env (`jaxzero list` shows them)")
-        env = make_env(config.env)
+        with blaming("env"):
+            env = make_env(config.env)
         return self.family.build(
             env, self.config(self.family.sized_for(env)) if self.sized else config
         )
+
+
+def is_config_file(source: object) -> bool:
+    return isinstance(source, str | Path) and Path(source).suffix.lower() == ".toml"
+
+
+@contextlib.contextmanager
+def pointing_into(source: Any) -> Iterator[None]:
+    """If `source` is a config file, adds its name and line to an error about a setting."""
+    try:
+        yield
+    except SettingError as error:
+        if not is_config_file(source):
+            raise
+        raise UserError(f"{place_of_setting(Path(source), error.setting)}: {error}") from None
 
 
 def make_algorithm(source: str | Path, **settings: Any) -> Algorithm:

@@ -12,6 +12,7 @@ import numpy as np
 from jaxzero.agents.base import Agent
 from jaxzero.algorithms.base import Algorithm, TrainState
 from jaxzero.algorithms.config import RunConfig
+from jaxzero.config.base import settings
 from jaxzero.config.errors import UserError
 from jaxzero.envs.base import Env
 from jaxzero.evaluation.analysis import Answer, analyse
@@ -19,7 +20,7 @@ from jaxzero.evaluation.positions import Position
 from jaxzero.training.checkpoints import Checkpoints
 from jaxzero.training.folder import RunFolder
 from jaxzero.training.metrics import Line, read_lines
-from jaxzero.training.recipes import Recipe
+from jaxzero.training.recipes import Recipe, pointing_into
 from jaxzero.viz.curves import plot_curves
 
 
@@ -43,12 +44,7 @@ class Run:
     @property
     def finished(self) -> bool:
         """Whether the run has spent its budget, and is saved."""
-        if (iteration := self._checkpoints.latest()) is None:
-            return False
-        return (
-            self.config.progress(iteration, self._checkpoints.read_totals(iteration)["seconds"])
-            == 1
-        )
+        return saved_progress(RunFolder(self.path), self.config) == 1
 
     @functools.cached_property
     def state(self) -> TrainState:
@@ -101,6 +97,14 @@ class Run:
         return iteration
 
 
+def saved_progress(folder: RunFolder, config: RunConfig) -> float:
+    """The share of `config`'s budget that the last checkpoint in `folder` had spent."""
+    checkpoints = Checkpoints(folder.checkpoints)
+    if (iteration := checkpoints.latest()) is None:
+        return 0.0
+    return config.progress(iteration, checkpoints.read_totals(iteration)["seconds"])
+
+
 def state_shapes(algorithm: Algorithm) -> TrainState:
     return jax.eval_shape(algorithm.init, jax.eval_shape(jax.random.key, 0))
 
@@ -116,12 +120,23 @@ def load(path: str | Path, algorithm: Algorithm | None = None) -> Run:
 
 
 def stored_recipe(path: Path, algorithm: Algorithm | None) -> Recipe:
-    """The recipe of the run in `path`, which is refused if it needs an `algorithm` and has none."""
+    """The recipe of the run in `path`, if `algorithm` (or none) is what made it."""
     folder = RunFolder(path)
     table = folder.read_config()
-    if algorithm is None and (own_parts := table["run"].get("own_parts")):
+    with pointing_into(folder.config_file):
+        recipe = Recipe.from_table(table)
+    own_parts = tuple(table["run"].get("own_parts", ()))
+    if own_parts != (algorithm.own_parts if algorithm else ()):
+        made_with = f"your own {' and '.join(own_parts)}" if own_parts else "built-in parts only"
         raise UserError(
-            f"{path} was made with your own {' and '.join(own_parts)}; build that algorithm again "
-            f"in Python and pass it: jaxzero.load({str(path)!r}, algorithm), and likewise to resume"
+            f"{path} was made with {made_with}; build that algorithm again in Python and pass "
+            f"it: jaxzero.load({str(path)!r}, algorithm), and likewise to resume"
         )
-    return Recipe.from_table(table, folder.config_file)
+    if algorithm is not None:
+        stored = recipe.config()
+        for name in settings(type(stored)).keys() - settings(RunConfig).keys() | {"env"}:
+            if getattr(stored, name) != getattr(algorithm.config, name, None):
+                raise UserError(
+                    f"this algorithm's {name} differs from {folder.config_file}; match it"
+                )
+    return recipe

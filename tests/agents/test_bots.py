@@ -50,7 +50,7 @@ def test_shallow_minimax_matches_a_plain_loop_even_in_groups(depth, monkeypatch)
 def test_minimax_refuses_a_depth_past_its_limit(monkeypatch):
     monkeypatch.setattr(minimax, "MAX_PLY_BYTES", 20_000)
     with pytest.raises(jz.UserError, match="minimax:20 is too deep"):
-        decide(minimax.minimax_agent(CONNECT_FOUR, 20), at(CONNECT_FOUR, *[""] * 6))
+        jz.make_agent("minimax:20", CONNECT_FOUR)
 
 
 @pytest.mark.parametrize("name", ["minimax:2", "mcts:20"])

@@ -102,6 +102,8 @@ def test_analyse(call):
         ("train alphazero --env pgx:kuhn_poker", "hidden information"),
         ("resume nowhere", "holds no run"),
         ("eval", "Missing from jaxzero eval: AGENT"),
+        ("eval random --env pgx:2048", "1-player game"),
+        ("eval " + "x" * 300, "name too long"),
         ("eval random", "--env"),
         ("eval RUN --opponent randon", "did you mean 'random'"),
         ("eval RUN --opponent mcts:x", "as in mcts:1000"),

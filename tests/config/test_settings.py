@@ -61,6 +61,8 @@ def test_a_file_reads_the_same_however_it_was_saved(tmp_path, encoding, newline)
         ("= 12", "12", "line 6"),
         ("[search]", "[serch]", "line 5: .*did you mean 'search'"),
         ("tic-tac-toe", "tictactoe", "line 1: .*did you mean 'tic-tac-toe'"),
+        ("seed = 7", 'env = "tic-tac-to"', "line 3: env: .*did you mean 'tic-tac-toe'"),
+        ("seed = 7", "replay.capacity = 9", "line 3: replay.capacity: 9 is too small"),
         ("seed = 7", "learn = { batch = 0 }", "line 3: learn.batch"),
     ],
 )
@@ -68,7 +70,7 @@ def test_a_fault_in_a_file_gives_its_line(tmp_path, good, bad, message):
     path = tmp_path / "mine.toml"
     path.write_text(TOML.replace(good, bad), encoding="utf-8")
     with pytest.raises(jz.UserError, match=message):
-        Recipe.named(path)
+        jz.train(path, out=tmp_path / "run")
 
 
 def test_a_file_past_the_limit_is_refused(tmp_path, monkeypatch):

@@ -99,6 +99,9 @@ def test_an_interrupted_run_resumes_bit_for_bit(tiny_run, tmp_path):
 
 def test_resume_extends_a_budget_and_otherwise_leaves_a_finished_run_alone(copy, tiny_run):
     assert jz.resume(copy, progress=False).metrics == tiny_run.metrics
+    with pytest.raises(jz.UserError, match="already spent"):
+        jz.resume(copy, iterations=2)
+    assert jz.load(copy).config.iterations == 4
     longer = jz.resume(copy, iterations=6, devices=2, progress=False)
     assert [line["env_steps"] for line in longer.metrics] == [48 * n for n in range(1, 7)]
     assert jz.load(copy).config.iterations == 6
@@ -108,6 +111,11 @@ def test_minutes_end_a_run_and_old_checkpoints_are_dropped(tmp_path):
     assert len(train(tmp_path / "a", iterations=None, minutes=1e-4).metrics) == 1
     run = train(tmp_path / "b", iterations=5, checkpoint_every=2)
     assert sorted(path.name for path in RunFolder(run.path).checkpoints.iterdir()) == ["4", "5"]
+
+
+def test_fresh_folders_never_collide(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert len({RunFolder.fresh("game").path for _ in range(3)}) == 3
 
 
 def test_a_folder_in_use_is_refused_and_untouched(copy):
@@ -127,6 +135,7 @@ def test_a_folder_in_use_is_refused_and_untouched(copy):
         ({"replay": {"capacity": 64}}, "at least 120"),
         ({"network": {"torso": "mlp", "width": 10**6, "blocks": 9}}, "needs .* GiB"),
         ({"evaluation": {"opponents": ["minmax:4"]}}, "did you mean 'minimax:4'"),
+        ({"evaluation": {"simulations": 50_000}}, "evaluation.simulations"),
         ({"iterations": None}, "no budget"),
     ],
 )
@@ -152,6 +161,10 @@ def test_your_own_game_trains_and_loads_only_when_named_again(tmp_path):
     jz.train(algorithm, out=tmp_path, iterations=10, progress=False)
     with pytest.raises(jz.UserError, match="your own env"):
         jz.load(tmp_path)
+    with pytest.raises(jz.UserError, match="your own env"):
+        jz.train(tmp_path / "config.toml")
+    with pytest.raises(jz.UserError, match="optimizer differs"):
+        jz.resume(tmp_path, tiny(ExtraTurn()))
     answer = jz.load(tmp_path, algorithm).analyse("", simulations=0)
     assert answer.policy[0] > 0.8
     assert answer.value > 0.5

@@ -13,7 +13,12 @@ from jax import Array
 from jaxzero.agents.base import Agent
 from jaxzero.agents.trained import network_agent, search_agent
 from jaxzero.algorithms.alphazero.config import AlphaZeroConfig
-from jaxzero.algorithms.alphazero.examples import Examples, example_spec, under_random_symmetries
+from jaxzero.algorithms.alphazero.examples import (
+    Examples,
+    example_spec,
+    settling_span,
+    under_random_symmetries,
+)
 from jaxzero.algorithms.alphazero.forks import Fork
 from jaxzero.algorithms.alphazero.loss import Loss, policy_value_loss
 from jaxzero.algorithms.alphazero.self_play import self_play
@@ -21,7 +26,7 @@ from jaxzero.algorithms.alphazero.state import Lanes, Shared
 from jaxzero.algorithms.base import Algorithm, Clock, Metrics, Phase, TrainState
 from jaxzero.algorithms.collectives import device_count, total
 from jaxzero.algorithms.optimizer import make_optimizer, rate_share
-from jaxzero.config.errors import UserError
+from jaxzero.config.base import SettingError
 from jaxzero.envs.base import Env, observation_spec, require_plannable
 from jaxzero.envs.batched import BatchedEnv
 from jaxzero.envs.registry import is_built_in
@@ -141,9 +146,10 @@ class AlphaZero(Algorithm):
         }
         for name, size in sizes.items():
             if size % count:
-                raise UserError(
-                    f"{name} is {size}, which {count} devices cannot share; "
-                    f"make it a multiple of {count}, or change devices"
+                raise SettingError(
+                    name,
+                    f"{count} devices cannot share {size}; "
+                    f"make it a multiple of {count}, or change devices",
                 )
 
 
@@ -168,12 +174,12 @@ def alphazero(
     """
     require_plannable(env, "AlphaZero")
     config = (config or AlphaZeroConfig()).replace(env=env.name)
-    # A lane must hold a whole game, and the moves that follow it in the same iteration.
-    least = config.self_play.lanes * (env.max_moves + config.self_play.moves)
+    least = config.self_play.lanes * settling_span(env, config.self_play.moves)
     if config.replay.capacity < least:
-        raise UserError(
-            f"replay.capacity is {config.replay.capacity}, too small for a game of {env.name} in "
-            f"each of {config.self_play.lanes} lanes; make it at least {least}"
+        raise SettingError(
+            "replay.capacity",
+            f"{config.replay.capacity} is too small for a game of {env.name} in "
+            f"each of {config.self_play.lanes} lanes; make it at least {least}",
         )
     given = {"network": network, "loss": loss, "optimizer": optimizer, "planner": planner}
     own_parts = [name for name, part in given.items() if part is not None]

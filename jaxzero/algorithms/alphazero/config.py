@@ -3,7 +3,7 @@
 import dataclasses
 
 from jaxzero.algorithms.config import OptimizerConfig, RunConfig
-from jaxzero.config.base import Config, Count, NonNegative, Share, Whole
+from jaxzero.config.base import Config, Count, Decay, NonNegative, Share, Whole
 from jaxzero.networks.config import NetworkConfig
 from jaxzero.search.config import SearchConfig
 
@@ -46,7 +46,7 @@ class LearnConfig(Config):
     """Show each position under a random one of the game's symmetries."""
     value_weight: NonNegative = 2.0
     """Of the value loss, against the policy loss."""
-    average: Share = 0.0
+    average: Decay = 0.0
     """Self-play and agents use a running average of the weights, with this decay per update."""
 
 

@@ -43,6 +43,11 @@ def return_terms(
     return {"value": share * search_value + (1 - share) * reward, "link": (1 - share) * discount}
 
 
+def settling_span(env: Env, moves: int) -> int:
+    """How far back a write-back may reach: a whole game, and the rest of an iteration's `moves`."""
+    return env.max_moves + moves
+
+
 def settle(ring: Ring, unsettled: Array, span: int) -> Ring:
     """Writes back the value targets of every finished game among the newest `span` items.
 

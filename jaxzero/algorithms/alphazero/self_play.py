@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxzero.algorithms.alphazero.config import AlphaZeroConfig, SelfPlayConfig
-from jaxzero.algorithms.alphazero.examples import return_terms, settle
+from jaxzero.algorithms.alphazero.examples import return_terms, settle, settling_span
 from jaxzero.algorithms.alphazero.forks import runner_up
 from jaxzero.algorithms.alphazero.state import Lanes
 from jaxzero.algorithms.base import Metrics
@@ -59,7 +59,7 @@ def self_play(
     lanes, key = lanes.next_key()
     moves = config.self_play.moves
     lanes, (lengths, finished, truncated) = jax.lax.scan(move, lanes, jax.random.split(key, moves))
-    ring = settle(lanes.ring, lanes.unsettled, span=env.max_moves + moves)
+    ring = settle(lanes.ring, lanes.unsettled, settling_span(env, moves))
     return lanes._replace(ring=ring), {
         "env_steps": total(jnp.int32(finished.size), axis_name),
         "games": total(finished.sum(), axis_name),
