@@ -1,11 +1,8 @@
 """Small games, settings and helpers that several tests use."""
 
-import functools
-
 import jax
 import jax.numpy as jnp
 import numpy as np
-import pyspiel
 
 import jaxzero as jz
 from jaxzero.envs.base import win_rewards
@@ -54,26 +51,6 @@ def constant_network(logits, value):
 def linear_network(params, observation):
     output = observation.reshape(len(observation), -1).astype(float) @ params
     return output[:, :-1], jnp.tanh(output[:, -1])
-
-
-@functools.cache
-def solved_tic_tac_toe():
-    """For each unfinished position, by OpenSpiel: one way there, and each cell's result."""
-    lines, values = {}, {}
-
-    def value(state):
-        """For the player who has just moved."""
-        if state.is_terminal():
-            return abs(int(state.returns()[0]))
-        if str(state) not in values:
-            results = {action: value(state.child(action)) for action in state.legal_actions()}
-            moves = "".join(str(action + 1) for action in state.history())
-            lines[moves] = "".join("DWL"[results[a]] if a in results else "x" for a in range(9))
-            values[str(state)] = -max(results.values())
-        return values[str(state)]
-
-    value(pyspiel.load_game("tic_tac_toe").new_initial_state())
-    return lines
 
 
 class ExtraTurn(jz.Env):

@@ -3,7 +3,7 @@ import os
 import subprocess
 import sys
 
-from tests.support import solved_tic_tac_toe
+from experiments.solve_tic_tac_toe import solved_tic_tac_toe
 
 
 def jaxzero(*arguments):

@@ -90,7 +90,7 @@ def test_analyse(call):
         ("train missing.toml", "cannot read missing.toml"),
         ("train tic-tac-toe --minuets 1", "'--minuets'; did you mean '--minutes'"),
         ("train tic-tac-toe --lanes 1", "did you mean '--self-play.lanes'"),
-        ("train tic-tac-toe --minutes ten", "--minutes: invalid"),
+        ("train tic-tac-toe --minutes ten", "--minutes: could not convert"),
         ("train tic-tac-toe --minutes", "Missing value"),
         ("train tic-tac-toe --minutes -1", "minutes: -1.0 will not do"),
         ("train tic-tac-toe --minutes 1 --iterations 1", "only one budget"),
