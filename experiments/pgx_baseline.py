@@ -128,15 +128,15 @@ def main(positions: list[Path], minutes: float = 10, seed: int = 0) -> None:
         return statistics.mean(file.mistake_rate(agent) for file in files)
 
     budget, variables = next(x for x in timed(recipe(key)) if x[0] >= 60 * minutes)
-    # The recipe is scored with its own search and with jaxzero's, and keeps the better.
+    # The recipe is scored with its own search and with PUCT, and keeps the better.
     own = jz.SearchConfig(simulations=64, value_scale=0.1, rescale_values=True, gumbel_scale=0)
-    puct = algorithm.config.play.replace(simulations=64, dirichlet_fraction=0)
+    puct = own.replace(policy="puct", exploration=1.6, prior_temperature=1.5, dirichlet_fraction=0)
     rates = [
         mistakes(search_agent(algorithm.env, ResNet().apply, variables, s, 1)) for s in (own, puct)
     ]
     print(f"recipe, {budget:.0f} s: {rates[0]:.2%} with Gumbel, {rates[1]:.2%} with PUCT")
 
-    agent = algorithm.agent(None, simulations=64)
+    agent = search_agent(algorithm.env, algorithm.network.apply, None, puct, 1)
     for seconds, params in timed(ours(algorithm, key)):
         rate = mistakes(agent._replace(params=params))
         print(f"jaxzero, {seconds:.1f} s: {rate:.2%}", flush=True)

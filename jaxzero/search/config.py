@@ -14,7 +14,7 @@ Simulations = Annotated[
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class SearchConfig(Config):
     policy: Literal["gumbel", "puct"] = "gumbel"
-    """Gumbel learns from few simulations; PUCT plays better with many."""
+    """Gumbel improves the policy even with few simulations; PUCT is AlphaZero's own search."""
     simulations: Simulations = 16
     """Moves tried, and network evaluations, per decision."""
     prior_temperature: Positive = 1.0

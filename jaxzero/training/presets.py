@@ -17,7 +17,7 @@ CONNECT_FOUR: dict[str, Any] = {
     "search_value_share": 0.15,
     "network": {"torso": "lines", "width": 128, "blocks": 2, "column_channels": 64},
     "search": {"simulations": 6, "considered_actions": 3, "prior_temperature": 2.5},
-    "play": {"exploration": 1.6, "prior_temperature": 1.5},
+    "play": {"policy": "gumbel"},
     "self_play": {
         "lanes": 512,
         "moves": 16,
