@@ -16,7 +16,8 @@ from jaxzero.config.files import read_text
 from jaxzero.envs.base import Env
 from jaxzero.envs.batched import BatchedEnv, Games, TimeStep, batch_limit, select
 
-FIRST_CELL = re.compile(r"""[^\S\t]*("[^"]*"|'[^']*'|[^\s,;]*)(.*)""")
+# A no-break space before a digit is a spreadsheet's thousands mark, and must not end the moves.
+FIRST_CELL = re.compile(r"""[^\S\t]*("[^"]*"|'[^']*'|(?:[^\s,;]|[\xa0\u202f]\d)*)(.*)""")
 LATER_CELL = re.compile(r"""[^\s,;"']+""")
 NO_MOVE = -1
 

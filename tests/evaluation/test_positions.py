@@ -44,6 +44,7 @@ def test_a_file_reads_the_same_however_it_was_saved(tmp_path, header, line, enco
         ("12121213 LLLLLLL", "over after move 7"),
         ("\t4453 LLLLLLL", "the first column is empty"),
         ('"4 4 5 3" LLLLLLL', "' ' in '4 4 5 3' is not a move"),
+        ("4\u202f453 LLLLLLL", "is not a move"),
         ("44 LLL", "write 7 results"),
         ("44", "write 7 results"),
         ("44 xLLLLLL", "x for every illegal move"),
