@@ -11,11 +11,15 @@ from jax import Array
 
 from jaxzero.agents.base import Agent, Decision, memoryless
 from jaxzero.envs.base import Env, State, require_plannable
-from jaxzero.envs.batched import TimeStep, nth_legal, random_legal, select
-from jaxzero.search.fast_loop import ROOT, fast_loop
+from jaxzero.envs.batched import BatchedEnv, Games, TimeStep, nth_legal, random_legal, select
+from jaxzero.search.config import SearchConfig
+from jaxzero.search.fast_loop import fast_loop
 from jaxzero.search.model import MASKED, game_model
+from jaxzero.search.nodes import ROOT
+from jaxzero.search.planner import require_trees_fit
 
 EXPLORATION = math.sqrt(2)
+MAX_ROLLOUT_MOVES = 1000
 
 
 def rollout_agent(env: Env, simulations: int) -> Agent:
@@ -31,6 +35,7 @@ def rollout_agent(env: Env, simulations: int) -> Agent:
     at_root = functools.partial(_uct, depth=0)
 
     def decide(params: None, key: Array, now: TimeStep) -> Decision:
+        require_trees_fit(env, SearchConfig(simulations=simulations), len(now.legal))
         root_key, search_key, tie_key = jax.random.split(key, 3)
         tree = mctx.search(
             params,
@@ -40,11 +45,11 @@ def rollout_agent(env: Env, simulations: int) -> Agent:
             root_action_selection_fn=at_root,
             interior_action_selection_fn=_uct,
             num_simulations=simulations,
-            loop_fn=fast_loop(params, model.recurrent_fn, at_root, _uct),
+            loop_fn=fast_loop(params, model, at_root, _uct),
         )
-        visits = tree.children_visits[:, ROOT]
+        visits = tree.children_visits[:, ROOT, : env.num_actions]
         action = random_legal(tie_key, visits == visits.max(axis=1, keepdims=True))
-        return Decision(action, visits / simulations, tree.node_values[:, ROOT])
+        return Decision(action, visits / simulations, tree.node_values[:, ROOT] * env.max_return)
 
     return memoryless(decide)
 
@@ -59,17 +64,19 @@ def _uct(key: Array, tree: mctx.Tree, node: Array, depth: Any) -> Array:
 
 def _rollout(env: Env, key: Array, start: State) -> Array:
     """The return `[B]`, for the player to move at `start`, of random play to the end."""
-    lanes = jnp.arange(len(start.player))
-    fractions = jax.random.uniform(key, (env.max_moves, len(lanes)))
+    lanes, limit = jnp.arange(len(start.player)), min(env.max_moves, MAX_ROLLOUT_MOVES)
+    actions_key, steps_key = jax.random.split(key)
+    fractions = jax.random.uniform(actions_key, (limit, len(lanes)))
 
     def move(carry: tuple[Array, State, Array]) -> tuple[Array, State, Array]:
         moves, state, gained = carry
         action = nth_legal(fractions[moves], state.legal)
-        after = jax.vmap(env.step, (0, 0, None))(state, action, key)
-        gained += jnp.where(state.finished, 0, after.rewards[lanes, start.player])
+        games = Games(state, jnp.zeros_like(lanes))
+        after = BatchedEnv(env).advance(games, action, jax.random.fold_in(steps_key, moves)).state
+        gained += jnp.where(state.finished, 0, after.rewards[lanes, start.player] / env.max_return)
         return moves + 1, select(state.finished, state, after), gained
 
     def unfinished(carry: tuple[Array, State, Array]) -> Array:
-        return (carry[0] < env.max_moves) & ~carry[1].finished.all()
+        return (carry[0] < limit) & ~carry[1].finished.all()
 
     return jax.lax.while_loop(unfinished, move, (jnp.int32(0), start, jnp.zeros(len(lanes))))[2]

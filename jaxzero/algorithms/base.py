@@ -6,11 +6,13 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from jaxzero.agents.base import Agent
 from jaxzero.algorithms.config import RunConfig
 from jaxzero.envs.base import Env
+from jaxzero.replay.ring import Sample
 
 
 class Clock(NamedTuple):
@@ -18,15 +20,24 @@ class Clock(NamedTuple):
 
     progress: Array
     """float32 `[]`, from 0 to 1."""
-    pace: Array
-    """float32 `[]`: what an iteration adds. It is 0 where only the caller knows the time."""
+    left: Array
+    """int32 `[]`: iterations to go. Progress is derived, since a float32 sum of steps stalls."""
+    budget: Array
+    """int32 `[]`: in iterations. It is 0 where only the caller knows the time."""
 
     @classmethod
     def start(cls, config: RunConfig) -> "Clock":
-        return cls(jnp.float32(0), jnp.float32(1 / config.iterations if config.iterations else 0))
+        budget = config.iterations or 0
+        return cls(jnp.float32(0), jnp.int32(budget), jnp.int32(budget))
+
+    @classmethod
+    def stopped(cls, progress: Any) -> "Clock":
+        return cls(progress, (0 * progress).astype("int32"), (0 * progress).astype("int32"))
 
     def tick(self) -> "Clock":
-        return self._replace(progress=jnp.minimum(self.progress + self.pace, 1))
+        left = jnp.maximum(self.left - 1, 0)
+        progress = jnp.where(self.budget > 0, (self.budget - left) / self.budget, self.progress)
+        return Clock(progress, left, self.budget)
 
 
 class TrainState(NamedTuple):
@@ -38,16 +49,16 @@ class TrainState(NamedTuple):
     """Divided among the devices. Each leaf is `[lanes, ...]`."""
 
     def with_progress(self, progress: float | Array) -> "TrainState":
-        """The state with its schedules moved to `progress`, from 0 to 1."""
-        clock = self.shared.clock
-        clock = clock._replace(progress=jnp.full_like(clock.progress, progress))
+        """The state with its schedules set to `progress`, from 0 to 1, where they then stay."""
+        clock = Clock.stopped(jnp.full_like(self.shared.clock.progress, progress))
         return self._replace(shared=self.shared._replace(clock=clock))
 
 
 Metrics = dict[str, Any]
 """Scalars and `Tally`s, the same on every device.
 
-An iteration's include how many `env_steps` and `updates` it made, and the flag `diverged`.
+An iteration's include how many `env_steps` and `updates` it made, and the flag `diverged`. NaN
+stands for a figure that this iteration does not have.
 """
 
 Phase = Callable[[TrainState, str | None], tuple[TrainState, Metrics]]
@@ -78,6 +89,26 @@ class Algorithm(abc.ABC):
     @abc.abstractmethod
     def check_devices(self, count: int) -> None:
         """Raises `UserError` unless the work divides among `count` devices."""
+
+    @abc.abstractmethod
+    def working_bytes(self) -> int:
+        """About how much memory the phases need beside the state, over all devices."""
+
+    @abc.abstractmethod
+    def with_params(self, state: TrainState, params: Any) -> TrainState:
+        """A new run's `state`, starting from other weights."""
+
+    @abc.abstractmethod
+    def sample(self, state: TrainState, key: Array, batch: int) -> Sample:
+        """Stored examples, as learning draws them."""
+
+    @abc.abstractmethod
+    def examples(self, state: TrainState) -> dict[str, np.ndarray]:
+        """Every stored example that is ready to learn from, each array `[count, ...]`."""
+
+    @abc.abstractmethod
+    def with_examples(self, state: TrainState, examples: Mapping[str, np.ndarray]) -> TrainState:
+        """A new run's `state`, with `examples` stored; or `UserError` if they do not fit."""
 
     def step(self, state: TrainState, axis_name: str | None = None) -> tuple[TrainState, Metrics]:
         """One iteration: every phase in turn."""

@@ -21,7 +21,7 @@ class EvaluationConfig(Config):
     every: Whole = 50
     """Iterations between matches during training; 0 for none."""
     opponents: tuple[str, ...] = ("random",)
-    """Built-in agents or run folders."""
+    """Built-in agents, run folders or snapshots. A one-player game needs none."""
     games: Count = 64
     """Per opponent."""
     simulations: Whole = 0
@@ -31,18 +31,24 @@ class EvaluationConfig(Config):
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class RunConfig(Config):
     env: str = ""
-    """The game; `jaxzero list` names them."""
+    """The game: one that `jaxzero list` names, or your own as my_game.py:Hex."""
     seed: Whole = 0
     minutes: Positive | None = None
     """The budget in wall time, compilation included, summed over resumes."""
     iterations: Count | None = None
     """The budget in iterations. Either budget replaces the other."""
     devices: Count | None = None
-    """By default every accelerator. With none, this many virtual CPU devices."""
+    """On each host; by default every accelerator. With none, this many virtual CPU devices."""
     cpu_devices: Count = 1
     """With no accelerator and no `devices`: a virtual device per core, up to this many."""
     checkpoint_every: Count | None = None
     """In iterations; by default, every two minutes."""
+    snapshot_every: Whole = 0
+    """Iterations between snapshots of the weights, each an agent `DIR@ITERATION`; 0 for none."""
+    init_from: str | None = None
+    """A run or a snapshot whose weights to start from."""
+    init_examples: str | None = None
+    """An .npz file, as `jaxzero export` writes, whose examples to start the replay with."""
     evaluation: EvaluationConfig = EvaluationConfig()
 
     def __post_init__(self) -> None:

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import mctx
 from jax import Array
 
-from jaxzero.networks.policy_value import Apply
+from jaxzero.networks.base import Apply
 
 
 def search(

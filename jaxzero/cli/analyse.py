@@ -20,13 +20,13 @@ class Options:
     """Gives an agent's best move, value and policy for each position in a file."""
 
     agent: Annotated[tyro.conf.Positional[str], tyro.conf.arg(metavar="AGENT")]
-    """A run folder, random, minimax:N or mcts:N."""
+    """A run folder, a snapshot DIR@ITERATION, random, minimax:N, mcts:N or optimal."""
     positions: Path
     """A text or CSV file with the moves in its first column."""
     simulations: Whole | None = None
     """By default the agent's own; 0 is the raw network."""
     env: str | None = None
-    """The game, if the agent is not a run."""
+    """The game, if it is your own or the agent is not a run."""
     json: bool = False
     """Print JSON Lines."""
 

@@ -23,9 +23,9 @@ class Options:
     """Plays an agent against opponents, and counts its mistakes on solved positions."""
 
     agent: Annotated[tyro.conf.Positional[str], tyro.conf.arg(metavar="AGENT")]
-    """A run folder, random, minimax:N or mcts:N."""
+    """A run folder, a snapshot DIR@ITERATION, random, minimax:N, mcts:N or optimal."""
     opponent: tuple[str, ...] = ()
-    """Agents, a row each. With no --positions either, random."""
+    """Agents, a row each. With no --positions either, random; none in a one-player game."""
     games: Count = 100
     """Per opponent, with the seats split evenly."""
     simulations: Whole | None = None
@@ -35,7 +35,7 @@ class Options:
     opening_moves: Whole = 0
     """Start each game with this many random moves."""
     env: str | None = None
-    """The game, if the agent is not a run."""
+    """The game, if it is your own or the agent is not a run."""
     seed: Whole = 0
     json: bool = False
     """Print JSON."""
@@ -45,8 +45,12 @@ def main(arguments: list[str]) -> None:
     options = parse(Options, "eval", arguments)
     use_compilation_cache()
     agent, env = agent_and_env(options.agent, options.env, options.simulations)
-    names = options.opponent or (() if options.positions else ("random",))
-    opponents = [(name, make_agent(name, env, options.simulations)) for name in names]
+    usual = None if env.num_players == 1 else "random"
+    names = options.opponent or ([] if options.positions else [usual])
+    opponents = [
+        (name, None if name is None else make_agent(name, env, options.simulations))
+        for name in names
+    ]
     files = [(path, SolvedPositions.read(env, path)) for path in options.positions]
     key = jax.random.key(options.seed)
     output: dict[str, list[dict[str, Any]]] = {"results": []}
@@ -68,13 +72,14 @@ def main(arguments: list[str]) -> None:
 def _print_matches(results: list[dict[str, Any]]) -> None:
     counts = ("games", "wins", "draws", "losses", "distinct_games", "truncated")
     print_table(
-        ["opponent", *counts[:4], "distinct", "truncated", "score", "95% interval"],
+        ["opponent", *counts[:4], "distinct", "truncated", "score", "95% interval", "return"],
         [
             [
-                row["opponent"],
+                row["opponent"] or "-",
                 *(str(row[count]) for count in counts),
                 f"{row['score']:.3f}",
                 "{:.3f}-{:.3f}".format(*row["score_interval"]),
+                f"{row['mean_return']:.4g}",
             ]
             for row in results
         ],

@@ -2,30 +2,39 @@
 
 import dataclasses
 import json
+import shlex
 import sys
 from pathlib import Path
 
 import tyro
 
+from jaxzero.cli.errors import UNFINISHED
 from jaxzero.cli.flags import parse_changes
+from jaxzero.cli.hosts import Hosts, on_hosts
 from jaxzero.config.errors import UserError
+from jaxzero.envs.own import source_of
 from jaxzero.training.api import train
 from jaxzero.training.folder import RunFolder
+from jaxzero.training.hosts import is_lead
 from jaxzero.training.recipes import Recipe
 from jaxzero.training.run import Run
 
-UNFINISHED = 75
-"""EX_TEMPFAIL, which tells a scheduler to try again."""
-
 USAGE = """Trains a preset (see `jaxzero list`) or a .toml config.
 
---out DIR is the run's folder, by default a fresh one under runs/. --json prints the result as
-JSON. Every setting below is a flag too; the defaults shown are those of {source}."""
+--out DIR is the run's folder, by default a fresh one under runs/. --resume continues this same run
+if DIR holds it. --seeds K trains K runs at once, in DIR/seed-N. --hosts.detect, or
+--hosts.coordinator HOST:PORT with --hosts.count and --hosts.index, joins several processes. --json
+prints the result as JSON.
+
+Every setting below is a flag too; the defaults shown are those of {source}."""
 
 
 @dataclasses.dataclass(frozen=True)
 class Options:
     out: Path
+    resume: bool
+    seeds: int
+    hosts: Hosts
     json: bool
 
 
@@ -38,26 +47,38 @@ def main(arguments: list[str]) -> int:
         tyro.cli(
             recipe.family.config_type,
             default=recipe.config(),
-            prog="jaxzero train PRESET|FILE.toml [--out DIR] [--json]",
+            prog="jaxzero train PRESET|FILE.toml [--out DIR] [--resume] [--seeds K] [--json]",
             description=usage,
             args=["--help"],
         )
     if not named:
         raise UserError("name a preset or a .toml file first, as in: jaxzero train connect-four")
     changes = parse_changes(Options, recipe.family.config_type, "train", arguments[1:])
-    as_json = changes.pop("json", False)
-    return report(train(source, **changes), as_json=as_json)
+    as_json, hosts = changes.pop("json", False), Hosts(**changes.pop("hosts", {}))
+    return on_hosts(
+        hosts, lambda: report(train(source, **changes), as_json=as_json), ["train", *arguments]
+    )
 
 
-def report(run: Run, *, as_json: bool) -> int:
-    """Prints where `run` stands, and gives the exit code."""
-    last = (run.metrics or [{}])[-1]
-    if as_json:
-        print(json.dumps({"path": str(run.path), "finished": run.finished} | last))
-    elif last:
-        work = f"{last['iteration']:,} iterations, {last['env_steps']:,} positions"
-        print(f"{run.path}: {work}, {last['seconds']:.0f} s")
-    if run.finished:
-        return 0
-    print(f"Saved early. To go on: {RunFolder(run.path).resume_command}", file=sys.stderr)
-    return UNFINISHED
+def report(trained: Run | list[Run], *, as_json: bool) -> int:
+    """Prints where each run stands, a line each, and gives the exit code."""
+    runs = trained if isinstance(trained, list) else [trained]
+    finished = [run.finished for run in runs]
+    if is_lead():
+        for run, done in zip(runs, finished, strict=True):
+            last = (run.metrics or [{}])[-1]
+            if as_json:
+                print(json.dumps({"path": str(run.path), "finished": done} | last))
+            elif last:
+                work = f"{last['iteration']:,} iterations, {last['env_steps']:,} positions"
+                print(f"{run.path}: {work}, {last['seconds']:.0f} s")
+        if not all(finished):
+            home = RunFolder(runs[0].path.parent if trained is runs else runs[0].path)
+            print(
+                f"Saved early. To go on: {home.resume_command}{_env_flag(runs[0])}", file=sys.stderr
+            )
+    return 0 if all(finished) else UNFINISHED
+
+
+def _env_flag(run: Run) -> str:
+    return f" --env {shlex.quote(source_of(run.env))}" if "env" in run.algorithm.own_parts else ""

@@ -6,7 +6,7 @@ import math
 import numbers
 import types
 import typing
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Annotated, Any, Literal, Self
 
 from jaxzero.config.errors import UserError, unknown
@@ -75,6 +75,17 @@ def settings(config_type: Any) -> dict[str, Any]:
     """The annotation of each field of a dataclass."""
     hints = typing.get_type_hints(config_type, include_extras=True)
     return {field.name: hints[field.name] for field in dataclasses.fields(config_type)}
+
+
+def first_difference(old: Config, new: Config, ignored: Collection[str] = ()) -> str | None:
+    """The first setting that differs, in words."""
+    for name in settings(type(old)):
+        before, now = getattr(old, name), getattr(new, name, None)
+        if name not in ignored and before != now:
+            if isinstance(before, Config) and isinstance(now, Config):
+                return f"{name}.{first_difference(before, now)}"
+            return f"{name} is {before!r} there, and {now!r} here"
+    return None
 
 
 def checked(name: str, value: Any, annotation: Any) -> Any:

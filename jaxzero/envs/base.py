@@ -11,6 +11,9 @@ from jax import Array
 
 from jaxzero.config.errors import UserError
 
+CHANCE = -1
+"""The `player` who rolls the dice and deals the cards."""
+
 
 class State(NamedTuple):
     """A position. Every node of a search tree stores one, so keep `board` small."""
@@ -18,9 +21,9 @@ class State(NamedTuple):
     board: Any
     """The game's own data: any pytree of arrays."""
     player: Array
-    """int32 `[]`: who moves. Players need not alternate."""
+    """int32 `[]`: who moves, or `CHANCE`. Players need not alternate."""
     legal: Array
-    """bool `[num_actions]`. It means nothing once the game is over."""
+    """bool `[num_actions]`. It means nothing at `CHANCE`'s turn, or once the game is over."""
     rewards: Array
     """float32 `[num_players]`: what the last move paid to each player."""
     terminated: Array
@@ -38,11 +41,15 @@ class Env(abc.ABC):
 
     num_actions: int
     max_moves: int
-    """A game that is still going after this many moves is truncated."""
+    """A game that is still going after this many of the players' moves is truncated."""
     num_players: int = 2
     zero_sum: bool = True
-    chance: bool = False
-    """Whether `step` uses its key."""
+    max_return: float = 1.0
+    """The largest total reward, of either sign. Networks and searches count in this unit."""
+    num_outcomes: int = 0
+    """How many moves `CHANCE` has. A game with any defines `chances` and `chance_step`."""
+    random_steps: bool = False
+    """Whether `step` uses its key, as a game must that cannot list its chances."""
     hidden_information: bool = False
     """Whether the state holds something that the mover may not see."""
 
@@ -57,6 +64,14 @@ class Env(abc.ABC):
     @abc.abstractmethod
     def observe(self, state: State) -> Array:
         """What the mover sees: `[height, width, planes]` for a board, or any other shape."""
+
+    def chances(self, state: State) -> Array:
+        """float32 `[num_outcomes]`: the probability of each outcome, at `CHANCE`'s turn."""
+        raise NotImplementedError("a game with num_outcomes must define chances")
+
+    def chance_step(self, state: State, outcome: Array) -> State:
+        """The position after `CHANCE` has drawn `outcome`."""
+        raise NotImplementedError("a game with num_outcomes must define chance_step")
 
     def symmetries(self, cells: np.ndarray, actions: np.ndarray) -> Sequence[tuple[Any, Any]]:
         """Every rearrangement that leaves the game the same, the identity first.
@@ -76,6 +91,15 @@ class Env(abc.ABC):
         """How people write each action: by default, its number counted from 1."""
         return [str(action + 1) for action in range(self.num_actions)]
 
+    @property
+    def outcome_names(self) -> Sequence[str]:
+        """How people write each outcome: by default, its number counted from 1."""
+        return [str(outcome + 1) for outcome in range(self.num_outcomes)]
+
+
+def has_chance(env: Env) -> bool:
+    return env.random_steps or env.num_outcomes > 0
+
 
 def observation_spec(env: Env) -> jax.ShapeDtypeStruct:
     """The shape and dtype of one observation, found without running the game."""
@@ -91,15 +115,13 @@ def require_plannable(env: Env, planner: str) -> None:
     """Refuses a game on which a search of the true state would cheat or be wrong."""
     if env.hidden_information:
         fault = "has hidden information, which its search would see"
-    elif env.num_players != 2:
+    elif env.num_players > 2:
         fault = f"is a {env.num_players}-player game"
-    elif env.chance:
-        fault = "has chance, and its search would plan on one fixed outcome"
-    elif not env.zero_sum:
+    elif env.num_players == 2 and not env.zero_sum:
         fault = "is not zero-sum"
     else:
         return
     raise UserError(
         f"{planner} cannot play {env.name}: it {fault}; "
-        "choose a two-player zero-sum game of perfect information and no chance"
+        "choose a game of perfect information, for one player or zero-sum for two"
     )

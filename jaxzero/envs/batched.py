@@ -1,4 +1,4 @@
-"""Many games at once: the one place that resets games and enforces the move limit."""
+"""Many games at once: the one place that resets games, draws chance and limits moves."""
 
 import dataclasses
 from typing import Any, NamedTuple
@@ -7,7 +7,10 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxzero.envs.base import Env, State
+from jaxzero.envs.base import CHANCE, Env, State
+
+MAX_CHANCE_MOVES = 1000
+"""In a row."""
 
 
 class Games(NamedTuple):
@@ -49,7 +52,7 @@ class BatchedEnv:
 
     def init(self, key: Array, count: int) -> Games:
         state = jax.vmap(self.env.init)(jax.random.split(key, count))
-        return Games(state, jnp.zeros(count, jnp.int32))
+        return Games(self.after_chance(state, key), jnp.zeros(count, jnp.int32))
 
     def observe(self, games: Games) -> TimeStep:
         state = games.state
@@ -65,11 +68,33 @@ class BatchedEnv:
         )
 
     def advance(self, games: Games, actions: Array, key: Array) -> Games:
-        """Plays `actions` `[B]`. A game that this ends stays at its last position."""
+        """Plays `actions` `[B]`, then chance. A game that this ends stays at its last position."""
         state = jax.vmap(self.env.step)(games.state, actions, jax.random.split(key, len(actions)))
-        moves = games.moves + 1
+        return self.limited(self.after_chance(state, key), games.moves + 1)
+
+    def limited(self, state: State, moves: Array) -> Games:
+        """Games at `state` after `moves` `[B]` moves, truncated if that is the limit."""
         out_of_moves = (moves >= self.env.max_moves) & ~state.terminated
         return Games(state._replace(truncated=state.truncated | out_of_moves), moves)
+
+    def after_chance(self, state: State, key: Array) -> State:
+        """Draws outcomes until a player is to move in every game, and adds up their rewards."""
+        if not self.env.num_outcomes:
+            return state
+
+        def draw(carry: tuple[Array, State]) -> tuple[Array, State]:
+            drawn, state = carry
+            fraction = jax.random.uniform(jax.random.fold_in(draws_key, drawn), state.player.shape)
+            outcomes = nth_legal(fraction, jax.vmap(self.env.chances)(state))
+            after = jax.vmap(self.env.chance_step)(state, outcomes)
+            after = after._replace(rewards=state.rewards + after.rewards)
+            return drawn + 1, select(awaits_chance(state), after, state)
+
+        def waiting(carry: tuple[Array, State]) -> Array:
+            return (carry[0] < MAX_CHANCE_MOVES) & any_lane(awaits_chance(carry[1]))
+
+        draws_key = jax.random.fold_in(key, 2**32 - 1)  # Apart from the lanes' own keys.
+        return jax.lax.while_loop(waiting, draw, (jnp.int32(0), state))[1]
 
     def step(self, games: Games, actions: Array, key: Array) -> tuple[Games, TimeStep]:
         """Plays `actions` `[B]`, and starts a new game wherever one ends.
@@ -94,9 +119,32 @@ class BatchedEnv:
         return jax.lax.scan(move, self.init(init_key, count), jax.random.split(moves_key, moves))[0]
 
 
+def awaits_chance(state: State) -> Array:
+    return (state.player == CHANCE) & ~state.finished
+
+
 def select(mask: Array, chosen: Any, other: Any) -> Any:
     """Lane by lane, the pytree `chosen` where `mask` `[B]` is set, and `other` elsewhere."""
     return jax.tree.map(lambda a, b: jax.vmap(jnp.where)(mask, a, b), chosen, other)
+
+
+@jax.custom_batching.custom_vmap
+def any_lane(mask: Array) -> Array:
+    """`mask.any()`, which under `vmap` looks across the mapped axis too.
+
+    A loop on this condition runs in step for all seeds, and is spared the copy of its whole carry
+    that `vmap` would make at every turn. Its body must leave alone the lanes that are done.
+    """
+    return mask.any()
+
+
+any_lane.def_vmap(lambda size, mapped, mask: (any_lane(mask), False))
+
+
+def differ(first: Any, second: Any) -> Array:
+    """bool `[B]`: the lanes in which two pytrees differ."""
+    unequal = jax.tree.map(lambda a, b: (a != b).reshape(len(a), -1).any(axis=1), first, second)
+    return jnp.any(jnp.stack(jax.tree.leaves(unequal)), axis=0)
 
 
 def random_legal(key: Array, legal: Array) -> Array:
@@ -105,7 +153,7 @@ def random_legal(key: Array, legal: Array) -> Array:
 
 
 def nth_legal(fraction: Array, legal: Array) -> Array:
-    """The action that lies `fraction` (in [0, 1)) of the way through the legal ones."""
+    """The action that lies `fraction` (in [0, 1)) of the way through a mask, or weights."""
     rank = jnp.cumsum(legal, axis=-1)
     return jnp.argmax(rank > fraction[..., None] * rank[..., -1:], axis=-1)
 

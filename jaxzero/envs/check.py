@@ -1,6 +1,7 @@
 """Checks an env against the contract, by tracing it and by playing random games."""
 
 import collections
+import numbers
 from typing import Any
 
 import jax
@@ -8,9 +9,18 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxzero.config.errors import UserError
-from jaxzero.envs.base import Env, State
-from jaxzero.envs.batched import BatchedEnv, Games, TimeStep, random_legal, select
+from jaxzero.config.errors import UserError, described, place_of
+from jaxzero.envs.base import Env, State, has_chance, observation_spec
+from jaxzero.envs.batched import (
+    MAX_CHANCE_MOVES,
+    BatchedEnv,
+    Games,
+    TimeStep,
+    awaits_chance,
+    differ,
+    random_legal,
+    select,
+)
 from jaxzero.envs.symmetry import Symmetries, rearrange, symmetry_tables
 
 MAX_CHECKED_MOVES = 1000
@@ -41,11 +51,23 @@ def _check_declarations(env: Env) -> None:
             isinstance(value, int | np.integer) and value > 0,
             f"{name} is {value!r}; set it on the class, to a whole number above 0",
         )
-    names = env.action_names
     _require(
-        len(set(names)) == len(names) == env.num_actions,
-        f"action_names must be {env.num_actions} different names",
+        isinstance(env.num_outcomes, int | np.integer) and env.num_outcomes >= 0,
+        f"num_outcomes is {env.num_outcomes!r}; set it to a whole number",
     )
+    _require(
+        isinstance(env.max_return, numbers.Real) and 0 < env.max_return < np.inf,
+        f"max_return is {env.max_return!r}; set it to a finite number above 0",
+    )
+    _require(
+        not (env.random_steps and env.num_outcomes),
+        "random_steps and num_outcomes are both set; list all of the chances, or none",
+    )
+    for kind, count in {"action": env.num_actions, "outcome": env.num_outcomes}.items():
+        names = getattr(env, f"{kind}_names")
+        _require(
+            len(set(names)) == len(names) == count, f"{kind}_names must be {count} different names"
+        )
 
 
 def _traced(method: Any, *arguments: Any) -> Any:
@@ -54,8 +76,10 @@ def _traced(method: Any, *arguments: Any) -> Any:
     except (jax.errors.JAXTypeError, jax.errors.JAXIndexError) as error:
         raise UserError(
             f"{method.__name__} cannot be jitted ({type(error).__name__}); use jnp.where for a "
-            "Python `if` on an array, and jax.numpy for NumPy"
+            f"Python `if` on an array, and jax.numpy for NumPy{place_of(error)}"
         ) from error
+    except Exception as error:
+        raise UserError(f"{method.__name__} raised {described(error)}; mend it") from error
 
 
 def _check_shapes(env: Env) -> None:
@@ -72,20 +96,31 @@ def _check_shapes(env: Env) -> None:
     for name, wanted in expected.items():
         found = _describe(getattr(start, name))
         _require(found == wanted, f"init gives {name} as {found}; make it {wanted}")
-    after = _traced(env.step, start, jnp.int32(0), key)
+    _require(
+        not any(jnp.issubdtype(x.dtype, jax.dtypes.prng_key) for x in jax.tree.leaves(start)),
+        "the state holds a random key, so a search would see the future; use the key given to step",
+    )
+    _check_like("step", _traced(env.step, start, jnp.int32(0), key), start)
+    if env.num_outcomes:
+        _check_like("chance_step", _traced(env.chance_step, start, jnp.int32(0)), start)
+        found, wanted = _describe(_traced(env.chances, start)), f"float32[{env.num_outcomes}]"
+        _require(found == wanted, f"chances gives {found}; make it {wanted}")
+    _require(hasattr(_traced(env.observe, start), "shape"), "observe must return one array")
+
+
+def _check_like(method: str, after: Any, start: State) -> None:
     _require(
         len({jax.tree.structure(after), jax.tree.structure(start)}) == 1,
-        "step returns another structure than init; return a State with the same kind of board",
+        f"{method} returns another structure than init; return a State with the same kind of board",
     )
     for (path, before), now in zip(
         jax.tree.leaves_with_path(start), jax.tree.leaves(after), strict=True
     ):
         _require(
             _describe(now) == _describe(before),
-            f"step changes state{jax.tree_util.keystr(path)} from {_describe(before)} "
+            f"{method} changes state{jax.tree_util.keystr(path)} from {_describe(before)} "
             f"to {_describe(now)}; keep its shape and dtype",
         )
-    _require(hasattr(_traced(env.observe, start), "shape"), "observe must return one array")
 
 
 def _describe(array: Any) -> str:
@@ -93,11 +128,17 @@ def _describe(array: Any) -> str:
 
 
 def _checked_symmetries(env: Env) -> Symmetries:
-    tables = symmetry_tables(env)
-    for name, table in tables._asdict().items():
-        identity = np.arange(table.shape[1])
+    try:
+        tables = symmetry_tables(env)
+    except Exception as error:
+        raise UserError(
+            f"symmetries failed with {described(error)}; return a list of (cells, actions) pairs"
+        ) from error
+    sizes = observation_spec(env).size, env.num_actions
+    for (name, table), size in zip(tables._asdict().items(), sizes, strict=True):
+        identity = np.arange(size)
         _require(
-            (np.sort(table) == identity).all() and (table[0] == identity).all(),
+            np.array_equal(table[0], identity) and (np.sort(table) == identity).all(),
             f"symmetries must only rearrange the {name}, and the first must leave them alone",
         )
     return tables
@@ -117,10 +158,9 @@ def _check_play(env: Env, tables: Symmetries, count: int, key: Array) -> None:
         action = random_legal(action_key, now.legal)
         after = batched.advance(games, action, step_key)
         twin_after = batched.advance(twins, jnp.asarray(images)[which, action], step_key)
-        faults = _rule_faults(env, now, after.state)
-        if not env.chance:
-            again = batched.advance(games, action, other_key)
-            faults["step's result depends on its key; set chance = True"] = _differ(after, again)
+        faults = _chance_faults(env, now.state, action, step_key, other_key, after.state)
+        faults |= _rule_faults(env, now, after.state)
+        if not has_chance(env):
             image = (
                 rearrange(now.observation, tables.cells, which),
                 rearrange(now.legal, tables.actions, which),
@@ -129,7 +169,7 @@ def _check_play(env: Env, tables: Symmetries, count: int, key: Array) -> None:
             )
             seen = twin.observation, twin.legal, twin_after.state.rewards, twin_after.state.finished
             advice = "a symmetry changes the game; rearrange cells and actions alike, or drop it"
-            faults[advice] = symmetric_start & _differ(image, seen)
+            faults[advice] = symmetric_start & differ(image, seen)
         games, twins = select(now.finished, (games, twins), (after, twin_after))
         return games, twins, action, jax.tree.map(lambda lanes: lanes & ~now.finished, faults)
 
@@ -137,17 +177,46 @@ def _check_play(env: Env, tables: Symmetries, count: int, key: Array) -> None:
     _require(not games.state.finished.any(), "init gives a finished game; clear terminated")
     # A twin starts where its game does, so it can test only a symmetry that keeps the start.
     start = batched.observe(games).observation
-    symmetric_start = ~_differ(start, rearrange(start, tables.cells, which))
+    symmetric_start = ~differ(start, rearrange(start, tables.cells, which))
     history: list[np.ndarray] = []
+    returns = np.zeros((count, env.num_players))
     for number in range(min(env.max_moves, MAX_CHECKED_MOVES)):
+        going = ~np.asarray(games.state.finished)
         games, twins, action, faults = move(games, twins, jax.random.fold_in(key, number))
+        returns += going[:, None] * np.asarray(games.state.rewards)
         history.append(np.asarray(action))
         for fault, lanes in jax.device_get(faults).items():
             if lanes.any():
                 actions = [int(played[lanes.argmax()]) for played in history]
                 raise UserError(f"{fault} (at the last of the actions {actions})")
         if games.state.finished.all():
-            return
+            break
+    _require(
+        (largest := abs(returns).max()) <= env.max_return * 1.001,
+        f"a random game's return was {largest:g} in size; set max_return to the largest possible",
+    )
+
+
+def _chance_faults(
+    env: Env, state: State, action: Array, key: Array, other_key: Array, after: State
+) -> Faults:
+    moved, again = (
+        jax.vmap(env.step)(state, action, jax.random.split(each, len(action)))
+        for each in (key, other_key)
+    )
+    faults = Faults()
+    if not env.random_steps:
+        advice = "step's result depends on its key; list the chances, or set random_steps = True"
+        faults[advice] = differ(moved, again)
+    if env.num_outcomes:
+        chances = jax.vmap(env.chances)(moved)
+        sound = (abs(chances.sum(axis=1) - 1) < 1e-4) & (chances >= 0).all(axis=1)
+        faults["chances must be 0 or more, and add up to 1"] = awaits_chance(moved) & ~sound
+        advice = f"CHANCE moved {MAX_CHANCE_MOVES} times in a row; give the turn back to a player"
+    else:
+        advice = "it is CHANCE's turn; set num_outcomes, and define chances and chance_step"
+    faults[advice] = awaits_chance(after)
+    return faults
 
 
 def _rule_faults(env: Env, now: TimeStep, after: State) -> Faults:
@@ -159,12 +228,6 @@ def _rule_faults(env: Env, now: TimeStep, after: State) -> Faults:
         now.player, jnp.arange(env.num_players)
     )
     faults["a reward or an observation is not finite; mend it"] = ~jnp.isfinite(total + seen)
-    if env.zero_sum:
+    if env.zero_sum and env.num_players > 1:
         faults["the rewards do not add up to 0; mend them, or clear zero_sum"] = abs(total) > 1e-5
     return faults
-
-
-def _differ(first: Any, second: Any) -> Array:
-    """bool `[B]`: the lanes in which two pytrees differ."""
-    unequal = jax.tree.map(lambda a, b: (a != b).reshape(len(a), -1).any(axis=1), first, second)
-    return jnp.any(jnp.stack(jax.tree.leaves(unequal)), axis=0)

@@ -19,30 +19,32 @@ class Traits(NamedTuple):
 
     max_moves: int
     symmetries: Callable[[np.ndarray, np.ndarray], Sequence[tuple[Any, Any]]] | None = None
-    chance: bool = False
+    random_steps: bool = False
     hidden_information: bool = False
+    max_return: float = 1
+    """Where scores have no bound, a very good one."""
 
 
 GAMES = {
-    "2048": Traits(100_000, chance=True),
+    "2048": Traits(100_000, random_steps=True, max_return=20_000),
     "animal_shogi": Traits(256),
-    "backgammon": Traits(10_000, chance=True),
+    "backgammon": Traits(10_000, random_steps=True, max_return=3),
     "chess": Traits(512),
     "connect_four": Traits(42, ConnectFour().symmetries),
     "gardner_chess": Traits(256),
     "go_9x9": Traits(2 * 9 * 9, square_symmetries),
     "go_19x19": Traits(2 * 19 * 19, square_symmetries),
     "hex": Traits(11 * 11 + 1),
-    "kuhn_poker": Traits(3, chance=True, hidden_information=True),
-    "leduc_holdem": Traits(8, chance=True, hidden_information=True),
-    "minatar-asterix": Traits(100_000, chance=True),
-    "minatar-breakout": Traits(100_000, chance=True),
-    "minatar-freeway": Traits(100_000, chance=True),
-    "minatar-seaquest": Traits(100_000, chance=True),
-    "minatar-space_invaders": Traits(100_000, chance=True),
+    "kuhn_poker": Traits(3, random_steps=True, hidden_information=True, max_return=2),
+    "leduc_holdem": Traits(8, random_steps=True, hidden_information=True, max_return=13),
+    "minatar-asterix": Traits(100_000, random_steps=True, max_return=100),
+    "minatar-breakout": Traits(100_000, random_steps=True, max_return=100),
+    "minatar-freeway": Traits(100_000, random_steps=True, max_return=100),
+    "minatar-seaquest": Traits(100_000, random_steps=True, max_return=100),
+    "minatar-space_invaders": Traits(100_000, random_steps=True, max_return=100),
     "othello": Traits(2 * 60 + 2, square_symmetries),
     "shogi": Traits(512),
-    "sparrow_mahjong": Traits(100, chance=True, hidden_information=True),
+    "sparrow_mahjong": Traits(100, random_steps=True, hidden_information=True),
     "tic_tac_toe": Traits(9, square_symmetries),
 }
 
@@ -66,7 +68,8 @@ class PgxEnv(Env):
         self.num_players = self._game.num_players
         self.zero_sum = self.num_players == 2
         self.max_moves = self._traits.max_moves
-        self.chance = self._traits.chance
+        self.max_return = self._traits.max_return
+        self.random_steps = self._traits.random_steps
         self.hidden_information = self._traits.hidden_information
 
     @property

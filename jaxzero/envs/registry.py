@@ -1,36 +1,50 @@
 """Envs by name."""
 
-from jaxzero.config.errors import unknown
+from jaxzero.config.errors import UserError, unknown
 from jaxzero.envs import pgx_adapter
-from jaxzero.envs.base import Env
+from jaxzero.envs.base import Env, has_chance
 from jaxzero.envs.connect_four import ConnectFour
+from jaxzero.envs.othello import Othello
+from jaxzero.envs.own import import_env
+from jaxzero.envs.pig import Pig
+from jaxzero.envs.sogo import Sogo
 from jaxzero.envs.tic_tac_toe import TicTacToe
 
-BUILT_IN: dict[str, type[Env]] = {game.name: game for game in (ConnectFour, TicTacToe)}
+BUILT_IN = {game.name: game for game in (ConnectFour(), TicTacToe(), Sogo(), Othello(), Pig())}
 NAMES = (*BUILT_IN, *(f"pgx:{game}" for game in pgx_adapter.GAMES))
 
 
 def make_env(name: str) -> Env:
-    """The env called `name`: `connect-four`, `tic-tac-toe` or `pgx:GAME`."""
+    """The env called `name`: a built-in one, `pgx:GAME`, `my_game.py:Hex` or `my.module:Hex`.
+
+    The last two run that code.
+    """
     if name in BUILT_IN:
-        return BUILT_IN[name]()
+        return BUILT_IN[name]
     if name.startswith("pgx:"):
         return pgx_adapter.PgxEnv(name.removeprefix("pgx:"))
+    if ":" in name:
+        return import_env(name)
+    if name.endswith(".py"):
+        raise UserError(f"name the game's class too, as in {name}:MyGame")
     raise unknown("env", name, NAMES)
 
 
 def is_built_in(env: Env) -> bool:
     """Whether `make_env(env.name)` would make the same game. A user's subclass is not."""
-    return type(env) in (*BUILT_IN.values(), pgx_adapter.PgxEnv)
+    return env is BUILT_IN.get(env.name) or type(env) is pgx_adapter.PgxEnv
 
 
 def descriptions() -> dict[str, str]:
-    """A few words on every env, without building any."""
+    """A few words on every env, without importing pgx."""
 
-    def kind(game: type[Env] | pgx_adapter.Traits) -> str:
-        if game.hidden_information:
+    def kind(hidden_information: bool, chance: bool) -> str:
+        if hidden_information:
             return "hidden information"
-        return "chance" if game.chance else "perfect information"
+        return "chance" if chance else "perfect information"
 
-    kinds = [*map(kind, BUILT_IN.values()), *map(kind, pgx_adapter.GAMES.values())]
+    kinds = [kind(game.hidden_information, has_chance(game)) for game in BUILT_IN.values()]
+    kinds += [
+        kind(game.hidden_information, game.random_steps) for game in pgx_adapter.GAMES.values()
+    ]
     return dict(zip(NAMES, kinds, strict=True))

@@ -13,18 +13,22 @@ from jax import Array
 
 from jaxzero.config.errors import UserError
 from jaxzero.config.files import read_text
-from jaxzero.envs.base import Env
-from jaxzero.envs.batched import BatchedEnv, Games, TimeStep, batch_limit, select
+from jaxzero.envs.base import CHANCE, Env
+from jaxzero.envs.batched import BatchedEnv, Games, TimeStep, awaits_chance, batch_limit, select
 
 # A no-break space before a digit is a spreadsheet's thousands mark, and must not end the moves.
 FIRST_CELL = re.compile(r"""[^\S\t]*("[^"]*"|'[^']*'|(?:[^\s,;]|[\xa0\u202f]\d)*)(.*)""")
 LATER_CELL = re.compile(r"""[^\s,;"']+""")
 NO_MOVE = -1
+MAX_TURNS = 10_000
 
 
 class Position(NamedTuple):
     moves: str
-    """Action names run together (`4453`), or joined by `-` if some are longer (`20-19`)."""
+    """Action names run together (`4453`), or joined by `-` if some are longer (`20-19`).
+
+    Each outcome of chance stands in its place among them (`r4r5h`).
+    """
     columns: tuple[str, ...] = ()
     """What followed the moves on their line."""
     place: str = ""
@@ -59,56 +63,91 @@ def timesteps(env: Env, positions: Sequence[Position]) -> Iterator[tuple[slice, 
     Yields:
         Which positions a batch holds, and the batch; the last is filled up with repeats.
     """
+    if env.random_steps and (moved := [p for p in positions if p.moves not in ("", "-")]):
+        raise UserError(
+            f"{moved[0].place}moves alone do not fix a position of {env.name}, which does not "
+            "list its chances; only its start, -, can be given"
+        )
     size = min(batch_limit(env), len(positions))
-    numbers = {name: action for action, name in enumerate(env.action_names)}
+    names = _turn_names(env)
+    numbers = {name: number for number, name in enumerate(names)}
+    length = MAX_TURNS if env.num_outcomes else min(env.max_moves, MAX_TURNS)
     for start in range(0, len(positions), size):
         some = positions[start : start + size]
-        actions = np.full((len(some), env.max_moves), NO_MOVE, np.int32)
-        for row, position in zip(actions, some, strict=True):
-            moves = _actions(position, numbers)[: env.max_moves]
-            row[: len(moves)] = moves
-        now = _play(BatchedEnv(env), np.resize(actions, (size, env.max_moves)))
-        played, finished = (np.asarray(x)[: len(some)] for x in (now.moves, now.finished))
-        if (faulty := finished | (played < np.sum(actions != NO_MOVE, axis=1))).any():
+        turns = np.full((len(some), length), NO_MOVE, np.int32)
+        for row, position in zip(turns, some, strict=True):
+            written = _turns(position, numbers)[:length]
+            row[: len(written)] = written
+        now, played = _play(BatchedEnv(env), np.resize(turns, (size, length)))
+        played, finished, rolling = (
+            np.asarray(x)[: len(some)] for x in (played, now.finished, now.player == CHANCE)
+        )
+        illegal = played < np.sum(turns != NO_MOVE, axis=1)
+        if (faulty := finished | illegal | rolling).any():
             first = faulty.argmax()
-            raise _unplayable(env, some[first], actions[first], played[first], finished[first])
+            name = names[turns[first, played[first]]] if illegal[first] else None
+            raise _unplayable(some[first], played[first], finished[first], name)
         yield slice(start, start + len(some)), now
 
 
-def _actions(position: Position, numbers: dict[str, int]) -> list[int]:
+def _turn_names(env: Env) -> list[str]:
+    """The actions, and then the outcomes that share no name with one."""
+    return list(dict.fromkeys([*env.action_names, *env.outcome_names]))
+
+
+def _turns(position: Position, numbers: dict[str, int]) -> list[int]:
     moves = "" if position.moves == "-" else position.moves
     run_together = not moves or ("-" not in moves and all(len(name) == 1 for name in numbers))
+    names = moves if run_together else moves.split("-")
+    if len(names) > MAX_TURNS:
+        raise UserError(f"{position.place}the limit is {MAX_TURNS} moves; give fewer")
     try:
-        return [numbers[name] for name in (moves if run_together else moves.split("-"))]
+        return [numbers[name] for name in names]
     except KeyError as error:
         first, *_, last = numbers
+        known = (
+            ", ".join(numbers)
+            if len(numbers) < 10 and not first.isdecimal()
+            else f"{first} to {last}"
+        )
         raise UserError(
             f"{position.place}{error.args[0][:20]!r} in {moves[:60]!r} is not a move; "
-            f"moves are {first} to {last}"
+            f"moves are {known}"
         ) from None
 
 
-def _unplayable(
-    env: Env, position: Position, actions: np.ndarray, played: int, finished: bool
-) -> UserError:
+def _unplayable(position: Position, played: int, finished: bool, illegal: str | None) -> UserError:
     where = f"{position.place}in {position.moves[:60]!r}"
     if finished:
         return UserError(f"{where} the game is over after move {played}; give an unfinished one")
-    name = env.action_names[actions[played]]
-    return UserError(f"{where} move {played + 1} ({name}) is illegal; correct it or stop before it")
+    if illegal is None:
+        return UserError(f"{where} chance moves next; add its outcome")
+    fix = "correct it or stop before it"
+    return UserError(f"{where} move {played + 1} ({illegal}) is illegal; {fix}")
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def _play(batched: BatchedEnv, actions: Array) -> TimeStep:
-    """Each row of `actions` `[B, max_moves]`, up to its first illegal move or the game's end."""
-    key, lanes = jax.random.key(0), jnp.arange(len(actions))
+def _play(batched: BatchedEnv, turns: Array) -> tuple[TimeStep, Array]:
+    """Each row of `turns` `[B, T]` up to an illegal one or the game's end, and how many that is."""
+    env, lanes = batched.env, jnp.arange(len(turns))
+    keys = jax.random.split(jax.random.key(0), len(turns))
+    outcomes = {name: outcome for outcome, name in enumerate(env.outcome_names)}
+    outcome_of = jnp.array([outcomes.get(name, NO_MOVE) for name in _turn_names(env)])
 
-    def move(number: Array, games: Games) -> Games:
-        action = actions[:, number]
-        playable = (action != NO_MOVE) & games.state.legal[lanes, action] & ~games.state.finished
-        return select(
-            playable & (games.moves == number), batched.advance(games, action, key), games
-        )
+    def turn(number: Array, carry: tuple[Games, Array]) -> tuple[Games, Array]:
+        (state, moves), played = carry
+        written, rolling = turns[:, number], awaits_chance(state)
+        after = jax.vmap(env.step)(state, written, keys)
+        legal = (written < env.num_actions) & state.legal[lanes, written]
+        if env.num_outcomes:
+            outcome = outcome_of[written]
+            possible = (outcome != NO_MOVE) & (jax.vmap(env.chances)(state)[lanes, outcome] > 0)
+            drawn = jax.vmap(env.chance_step)(state, outcome)
+            after, legal = select(rolling, (drawn, possible), (after, legal))
+        playable = (written != NO_MOVE) & legal & ~state.finished & (played == number)
+        return select(playable, (batched.limited(after, moves + ~rolling), played + 1), carry)
 
-    longest = jnp.max(jnp.sum(actions != NO_MOVE, axis=1))
-    return batched.observe(jax.lax.fori_loop(0, longest, move, batched.init(key, len(actions))))
+    zeros, longest = jnp.zeros_like(lanes), jnp.max(jnp.sum(turns != NO_MOVE, axis=1))
+    start = Games(jax.vmap(env.init)(keys), zeros), zeros
+    games, played = jax.lax.fori_loop(0, longest, turn, start)
+    return batched.observe(games), played

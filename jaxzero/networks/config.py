@@ -8,13 +8,13 @@ from jaxzero.config.base import Config, Count, Whole
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class NetworkConfig(Config):
-    torso: Literal["mlp", "lines", "resnet"] = "mlp"
-    """A residual MLP; the same behind learned patterns of stones in a line; or a ResNet."""
+    torso: Literal["mlp", "lines", "cube", "resnet"] = "mlp"
+    """A residual MLP; the same behind learned patterns in a grid's or a cube's lines; or a ResNet."""
     width: Count = 128
     """Units in a layer, or a ResNet's channels."""
     blocks: Whole = 2
     """Residual blocks, of two layers each."""
     column_channels: Count = 64
-    """For the lines torso: features per column."""
+    """For the lines and cube torsos: features per column or peg."""
     dtype: Literal["float32", "bfloat16"] = "float32"
     """The torso's arithmetic. Weights and outputs stay float32; bfloat16 is for accelerators."""

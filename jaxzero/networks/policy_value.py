@@ -1,8 +1,6 @@
-"""The network contract, and the built-in policy and value network."""
+"""The built-in policy and value network."""
 
 import functools
-from collections.abc import Callable
-from typing import Any, NamedTuple
 
 import flax.linen as nn
 import jax
@@ -12,19 +10,10 @@ from jax import Array
 from jaxzero.config.errors import UserError
 from jaxzero.envs.base import Env, observation_spec
 from jaxzero.networks import torsos
+from jaxzero.networks.base import Network
 from jaxzero.networks.config import NetworkConfig
+from jaxzero.networks.cube import Cube
 from jaxzero.networks.lines import Lines
-
-Apply = Callable[[Any, Array], tuple[Array, Array]]
-"""`(params, observations [B, ...]) -> (logits [B, A], values [B])`, for the player to move."""
-
-
-class Network(NamedTuple):
-    """A network as two pure functions."""
-
-    init: Callable[[Array, Array], Any]
-    """`(key, observations) -> params`."""
-    apply: Apply
 
 
 class PolicyValue(nn.Module):
@@ -49,9 +38,11 @@ class PolicyValue(nn.Module):
 
 def make_network(env: Env, config: NetworkConfig) -> Network:
     spec = observation_spec(env)
+    side = spec.shape[0] if spec.ndim else 0
     needs = {
         "mlp": ("anything", True),
         "lines": ("bool[rows, columns, 2]", spec.shape[2:] == (2,) and spec.dtype == bool),
+        "cube": ("bool[n, n, 2n]", spec.shape[1:] == (side, 2 * side) and spec.dtype == bool),
         "resnet": ("[rows, columns, planes]", spec.ndim == 3),
     }
     wanted, fits = needs[config.torso]
@@ -64,7 +55,8 @@ def make_network(env: Env, config: NetworkConfig) -> Network:
     torso = {
         "mlp": torsos.ResidualMLP(*size),
         "lines": Lines(*size, config.column_channels),
+        "cube": Cube(*size, config.column_channels),
         "resnet": torsos.ResNet(*size),
     }[config.torso]
     module = PolicyValue(torso, env.num_actions, config.dtype)
-    return Network(module.init, module.apply)  # type: ignore[arg-type]
+    return Network.from_linen(module)

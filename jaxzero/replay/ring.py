@@ -42,6 +42,14 @@ class Ring(struct.PyTreeNode):
         rows = jnp.zeros((lanes, capacity, layout.words), jnp.uint32)
         return cls(rows, jnp.zeros(lanes, jnp.int32), jnp.zeros(lanes, jnp.int32), layout)
 
+    def refilled(self, items: Any) -> Self:
+        """A ring of this size with just `items` `[count, ...]`, dealt to the lanes in turn."""
+        rows = self.layout.pack(items)
+        count, room = len(rows), self.lanes * self.capacity
+        rows = jnp.pad(rows, [(0, room - count), (0, 0)]).reshape(self.capacity, self.lanes, -1)
+        size = (count + jnp.arange(self.lanes)[::-1]) // self.lanes
+        return self.replace(rows=rows.swapaxes(0, 1), head=size % self.capacity, size=size)
+
     @property
     def lanes(self) -> int:
         return self.rows.shape[0]

@@ -3,7 +3,7 @@
 import dataclasses
 from typing import Annotated, Literal
 
-from jaxzero.config.base import Bounds, Config, Count, NonNegative, Positive, Share
+from jaxzero.config.base import Bounds, Config, Count, NonNegative, Positive, SettingError, Share
 
 MAX_SIMULATIONS = 20_000
 Simulations = Annotated[
@@ -21,6 +21,8 @@ class SearchConfig(Config):
     """Divides the network's logits at every node; above 1 flattens the prior."""
     loop: Literal["fast", "mctx"] = "fast"
     """Which loop grows the tree: jaxzero's, or mctx's own. They give the same tree."""
+    chance_samples: Count = 64
+    """The most outcomes to draw for a move, in a game that cannot list its chances."""
     considered_actions: Count = 16
     """Gumbel: the most moves to try at the root."""
     value_scale: Positive = 0.2
@@ -37,3 +39,10 @@ class SearchConfig(Config):
     """PUCT: the share of root noise in self-play, spread over the legal moves."""
     dirichlet_alpha: Positive = 1.0
     """PUCT: the concentration of that noise."""
+    reuse: bool = False
+    """PUCT: start from the last search's subtree, and top its root up to `simulations`."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.reuse and (self.policy, self.loop) != ("puct", "fast"):
+            raise SettingError("reuse", "it needs policy 'puct' and loop 'fast'; set those too")

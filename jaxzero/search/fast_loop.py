@@ -19,25 +19,12 @@ import jax.numpy as jnp
 import mctx
 from jax import Array
 
+from jaxzero.envs.batched import any_lane, select
 from jaxzero.replay.packing import Layout
-
-ROOT = mctx.Tree.ROOT_INDEX
-
-
-class Node(NamedTuple):
-    """One node of one tree. An edge is numbered `node * num_actions + action`."""
-
-    logits: Array  # [A]
-    q: Array  # [A]
-    child_visits: Array  # [A]
-    frontier: Array  # [A]: the unexpanded edge that a descent through each action would reach.
-    raw_value: Array
-    value: Array
-    visits: Array
-    parent: Array
-    action: Array  # This and the next two belong to the edge from the parent.
-    reward: Array
-    discount: Array
+from jaxzero.search.chance import expected_value, next_outcome
+from jaxzero.search.model import Model
+from jaxzero.search.nodes import ROOT, Node, alone, as_tree, follow, from_tree, leaf
+from jaxzero.search.reuse import grafted
 
 
 class Report(NamedTuple):
@@ -52,11 +39,17 @@ class Report(NamedTuple):
 
 def fast_loop(
     params: Any,
-    recurrent_fn: mctx.RecurrentFn,
+    model: Model,
     select_at_root: mctx.RootActionSelectionFn,
     select_below: mctx.InteriorActionSelectionFn,
+    inherited: mctx.Tree | None = None,
 ) -> mctx.LoopFn:
-    """The `loop_fn` for a search with these same arguments and no `max_depth`."""
+    """The `loop_fn` for a search with these same arguments and no `max_depth`.
+
+    Args:
+        inherited: trees to go on growing, as `reuse.subtree` gives them. Each lane waits until the
+            loop reaches its first free node, so all fill up together.
+    """
 
     def loop(lower: int, upper: int, stock_body: Any, start: tuple[Array, mctx.Tree]) -> Any:
         key, tree = start
@@ -65,139 +58,123 @@ def fast_loop(
         # mctx's PUCT rule draws only to break exact ties, which is not worth a key per step.
         tie_key = jax.random.key(0)
 
-        def frontier(select: Callable[[mctx.Tree], Array], node: Node) -> Array:
-            def of_lane(node: Node, invalid_actions: Array, extra_data: Any) -> Array:
-                return node.frontier[select(_alone(node, invalid_actions, extra_data))]
+        def choice(rule: Callable[[mctx.Tree], Array], node: Node) -> Array:
+            trees = jax.vmap(alone)(node, tree.root_invalid_actions, tree.extra_data)
+            return jax.vmap(rule)(trees)
 
-            return jax.vmap(of_lane)(node, tree.root_invalid_actions, tree.extra_data)
+        def choice_below(node: Node, noise: Array) -> Array:
+            action = choice(lambda one: select_below(tie_key, one, ROOT, 1), node)
+            if node.chance is None:
+                return action
+            return jnp.where(node.chance, next_outcome(node, noise), action)
 
-        def report(node: Node, value: Array) -> Report:
+        def report(node: Node, value: Array, noise: Array) -> Report:
             return Report(
                 parent=node.parent,
                 action=node.action,
                 q=node.reward + node.discount * node.value,
                 simulated_return=node.reward + node.discount * value,
-                frontier=frontier(lambda alone: select_below(tie_key, alone, ROOT, 1), node),
+                frontier=_frontier(node, choice_below(node, noise)),
             )
 
-        def climb(carry: tuple[Array, Report]) -> tuple[Array, Report]:
+        def climb(noise: Array, carry: tuple[Array, Report]) -> tuple[Array, Report]:
             rows, below = carry
-            node = _absorb(node_layout.unpack(rows[below.parent, lanes]), below)
+            node = _absorb(layout.unpack(rows[below.parent, lanes]), below)
             # Lanes that have reached the root wait, and write to its row, which nothing reads.
-            rows = rows.at[below.parent, lanes].set(node_layout.pack(node))
+            rows = rows.at[below.parent, lanes].set(layout.pack(node))
             keep = functools.partial(jnp.where, below.parent == ROOT)
-            return rows, jax.tree.map(keep, below, report(node, below.simulated_return))
+            return rows, jax.tree.map(keep, below, report(node, below.simulated_return, noise))
 
         def simulate(simulation: Array, carry: tuple[Any, ...]) -> tuple[Any, ...]:
             key, root, rows, embeddings = carry
-            key, _, expand_key = jax.random.split(key, 3)  # As mctx splits it.
-            edge = frontier(lambda alone: select_at_root(tie_key, alone, ROOT), root)
+            key, noise_key, expand_key = jax.random.split(key, 3)  # As mctx splits it.
+            noise, index = jax.random.gumbel(noise_key, root.logits.shape), simulation + 1
+            edge = _frontier(root, choice(lambda one: select_at_root(tie_key, one, ROOT), root))
             parent, action = jax.lax.div(edge, num_actions), jax.lax.rem(edge, num_actions)
             embedding = jax.tree.map(lambda x: x[parent, lanes], embeddings)
-            step, embedding = recurrent_fn(params, expand_key, action, embedding)
-            index = simulation + 1
-            leaf = _leaf(index, step, parent, action)
-            rows, embeddings = jax.tree.map(
-                lambda all_nodes, new: jax.lax.dynamic_update_index_in_dim(
-                    all_nodes, new, index, 0
-                ),
-                (rows, embeddings),
-                (node_layout.pack(leaf), embedding),
-            )
+            step, embedding = model.recurrent_fn(params, expand_key, action, embedding)
+            node = leaf(index, step, parent, action)._replace(chance=model.is_chance(embedding))
+            new, below = (layout.pack(node), embedding), report(node, node.value, noise)
+            if inherited is not None:
+                waiting = index < root.visits
+                new = select(waiting, jax.tree.map(lambda x: x[index], (rows, embeddings)), new)
+                below = below._replace(parent=jnp.where(waiting, ROOT, parent))
+            write = functools.partial(jax.lax.dynamic_update_index_in_dim, index=index, axis=0)
+            rows, embeddings = jax.tree.map(write, (rows, embeddings), new)
             rows, below = jax.lax.while_loop(
-                lambda carry: jnp.any(carry[1].parent != ROOT),
-                climb,
-                (rows, report(leaf, leaf.value)),
+                lambda carry: any_lane(carry[1].parent != ROOT),
+                functools.partial(climb, noise),
+                (rows, below),
             )
-            return key, _absorb(root, below), rows, embeddings
+            grown = _absorb(root, below)
+            root = grown if inherited is None else select(waiting, root, grown)
+            return key, root, rows, embeddings
 
-        zeros, nowhere = jnp.zeros(batch), jnp.full(batch, mctx.Tree.NO_PARENT)
-        prediction = mctx.RecurrentFnOutput(
-            reward=zeros,
-            discount=zeros,
-            prior_logits=tree.children_prior_logits[:, ROOT],
-            value=tree.raw_values[:, ROOT],
-        )
-        root = _leaf(ROOT, prediction, nowhere, nowhere)
-        node_layout = Layout.of(jax.tree.map(lambda x: x[0], root))
-        rows = jnp.zeros((size, batch, node_layout.words), jnp.uint32)
-        embeddings = jax.tree.map(lambda x: x.swapaxes(0, 1), tree.embeddings)
+        if inherited is None:
+            root = _fresh_root(tree, model)
+            layout = Layout.of(jax.tree.map(lambda x: x[0], root))
+            rows = jnp.zeros((size, batch, layout.words), jnp.uint32)
+        else:
+            tree = grafted(inherited, tree)
+            nodes = from_tree(tree)._replace(chance=model.is_chance(tree.embeddings))
+            key, noise_key = jax.random.split(key)
+            noise = jax.random.gumbel(noise_key, nodes.logits.shape)
+            nodes = _with_frontiers(nodes, tree, jax.vmap(choice_below, 1, 1)(nodes, noise))
+            root = jax.tree.map(lambda x: x[:, ROOT], nodes)
+            layout = Layout.of(jax.tree.map(lambda x: x[0], root))
+            rows, lower = _swapped(layout.pack(nodes)), root.visits.min() - 1
         key, root, rows, embeddings = jax.lax.fori_loop(
-            lower, upper, simulate, (key, root, rows, embeddings)
+            lower, upper, simulate, (key, root, rows, _swapped(tree.embeddings))
         )
-        nodes = node_layout.unpack(rows.at[ROOT].set(node_layout.pack(root)))
-        return key, _as_tree(tree, *jax.tree.map(lambda x: x.swapaxes(0, 1), (nodes, embeddings)))
+        nodes = layout.unpack(rows.at[ROOT].set(layout.pack(root)))
+        return key, as_tree(tree, *_swapped((nodes, embeddings)))
 
     return loop
 
 
-def _leaf(index: Array | int, step: mctx.RecurrentFnOutput, parent: Array, action: Array) -> Node:
-    """A batch of new nodes, each visited once."""
-    shape = step.prior_logits.shape
-    return Node(
-        logits=step.prior_logits,
-        q=jnp.zeros(shape),
-        child_visits=jnp.zeros(shape, jnp.int32),
-        frontier=jnp.broadcast_to(index * shape[1] + jnp.arange(shape[1]), shape),
-        raw_value=step.value,
-        value=step.value,
-        visits=jnp.ones_like(parent),
-        parent=parent,
-        action=action,
-        reward=step.reward,
-        discount=step.discount,
+def _fresh_root(tree: mctx.Tree, model: Model) -> Node:
+    zeros, nowhere = jnp.zeros(len(tree.parents)), tree.parents[:, ROOT]
+    prediction = mctx.RecurrentFnOutput(
+        reward=zeros,
+        discount=zeros,
+        prior_logits=tree.children_prior_logits[:, ROOT],
+        value=tree.raw_values[:, ROOT],
     )
+    chance = model.is_chance(jax.tree.map(lambda x: x[:, ROOT], tree.embeddings))
+    return leaf(ROOT, prediction, nowhere, nowhere)._replace(chance=chance)
+
+
+def _with_frontiers(nodes: Node, tree: mctx.Tree, choices: Array) -> Node:
+    """`nodes` `[B, N, ...]`, with the frontiers that their `choices` `[B, N]` lead to."""
+    children, (_, size, num_actions) = tree.children_index, nodes.logits.shape
+    chosen = jnp.take_along_axis(children, choices[..., None], axis=2)[..., 0]
+    last = follow(jnp.where(chosen == mctx.Tree.UNVISITED, jnp.arange(size), chosen))
+    edges = last * num_actions + jnp.take_along_axis(choices, last, axis=1)
+    below = jax.vmap(lambda edges, children: edges[children])(edges, children)
+    return nodes._replace(
+        frontier=jnp.where(children == mctx.Tree.UNVISITED, nodes.frontier, below)
+    )
+
+
+@jax.vmap
+def _frontier(node: Node, action: Array) -> Array:
+    return node.frontier[action]
 
 
 @jax.vmap
 def _absorb(node: Node, report: Report) -> Node:
     """`node` after one more simulation, which passed through the child that sends `report`."""
     taken = jnp.arange(len(node.q)) == report.action
-    return node._replace(
+    node = node._replace(
         q=jnp.where(taken, report.q, node.q),
         child_visits=node.child_visits + taken,
         frontier=jnp.where(taken, report.frontier, node.frontier),
         value=(node.value * node.visits + report.simulated_return) / (node.visits + 1.0),
         visits=node.visits + 1,
     )
+    return node if node.chance is None else node._replace(value=expected_value(node))
 
 
-def _alone(node: Node, invalid_actions: Array, extra_data: Any) -> mctx.Tree:
-    """An unbatched tree of just this node, whose `qvalues` are the node's."""
-    node = jax.tree.map(lambda x: x[None], node)
-    return mctx.Tree(
-        node_visits=node.visits,
-        raw_values=node.raw_value,
-        node_values=node.value,
-        parents=node.parent,
-        action_from_parent=node.action,
-        children_index=jnp.full_like(node.frontier, mctx.Tree.UNVISITED),
-        children_prior_logits=node.logits,
-        children_visits=node.child_visits,
-        children_rewards=node.q,
-        children_discounts=jnp.zeros_like(node.q),
-        children_values=jnp.zeros_like(node.q),
-        embeddings=None,
-        root_invalid_actions=invalid_actions,
-        extra_data=extra_data,
-    )
-
-
-def _as_tree(empty: mctx.Tree, nodes: Node, embeddings: Any) -> mctx.Tree:
-    """mctx's form of the finished `nodes`, whose leaves are `[B, N, ...]`."""
-    batch, size = nodes.parent.shape
-    edges = jnp.arange(batch)[:, None], nodes.parent[:, 1:], nodes.action[:, 1:]
-    return empty.replace(
-        node_visits=nodes.visits,
-        raw_values=nodes.raw_value,
-        node_values=nodes.value,
-        parents=nodes.parent,
-        action_from_parent=nodes.action,
-        children_index=empty.children_index.at[edges].set(jnp.arange(1, size)),
-        children_prior_logits=nodes.logits,
-        children_visits=nodes.child_visits,
-        children_rewards=empty.children_rewards.at[edges].set(nodes.reward[:, 1:]),
-        children_discounts=empty.children_discounts.at[edges].set(nodes.discount[:, 1:]),
-        children_values=empty.children_values.at[edges].set(nodes.value[:, 1:]),
-        embeddings=embeddings,
-    )
+def _swapped(tree: Any) -> Any:
+    """Between mctx's `[B, N, ...]` and the loop's `[N, B, ...]`, where a new node is one slice."""
+    return jax.tree.map(lambda x: x.swapaxes(0, 1), tree)

@@ -10,7 +10,8 @@ import numpy as np
 from jax import Array
 
 from jaxzero.envs.base import Env, State
-from jaxzero.envs.batched import select
+from jaxzero.envs.batched import BatchedEnv, awaits_chance, select
+from jaxzero.search.chance import Sampled
 
 Evaluator = Callable[[Any, Array, State], tuple[Array, Array]]
 """`(params, key, states) -> (logits [B, A], values [B])`, the values for the player to move."""
@@ -22,47 +23,89 @@ MASKED = np.finfo(np.float32).min
 class Model(NamedTuple):
     root_fn: Callable[[Any, Array, State], mctx.RootFnOutput]
     recurrent_fn: mctx.RecurrentFn
+    is_chance: Callable[[Any], Array | None] = lambda embedding: None
+    """Where chance moves next, in a game that has any."""
 
 
 def mask_logits(logits: Array, legal: Array) -> Array:
     return jnp.where(legal, logits.astype(jnp.float32), MASKED)
 
 
-def game_model(env: Env, evaluate: Evaluator, discount: float = 1.0) -> Model:
-    """The true rules of `env` as a model, with values always for the player to move."""
+def game_model(env: Env, evaluate: Evaluator, discount: float = 1.0, samples: int = 16) -> Model:
+    """The true rules of `env` as a model. Values are for the mover, in units of `max_return`.
+
+    Args:
+        samples: how many outcomes a move has, in a game that cannot list its own.
+    """
+    if not env.random_steps:
+        return _listed_model(env, evaluate, discount, env.max_return)
+
+    def evaluate_inner(params: Any, key: Array, state: State) -> tuple[Array, Array]:
+        return evaluate(params, key, Sampled.unwrap(state))
 
     def root_fn(params: Any, key: Array, state: State) -> mctx.RootFnOutput:
+        return model.root_fn(params, key, jax.vmap(Sampled.wrap)(state))
+
+    model = _listed_model(Sampled(env, samples), evaluate_inner, discount, env.max_return)
+    return model._replace(root_fn=root_fn)
+
+
+def _listed_model(env: Env, evaluate: Evaluator, discount: float, unit: float) -> Model:
+    def evaluate_player(params: Any, key: Array, state: State) -> tuple[Array, Array]:
         logits, value = evaluate(params, key, state)
-        # mctx goes on expanding below a finished game. A flat prior keeps that subtree shallow.
-        return mctx.RootFnOutput(
-            prior_logits=jnp.where(state.finished[:, None], 0, mask_logits(logits, state.legal)),
-            value=jnp.where(state.finished, 0, value.astype(jnp.float32)),
-            embedding=state,
+        value = jnp.where(state.finished, 0, value.astype(jnp.float32))
+        return mask_logits(logits, state.legal), value
+
+    def evaluate_any(params: Any, key: Array, state: State) -> tuple[Array, Array]:
+        """Networks know only players' turns, so a new chance node starts from one sample."""
+        draw_key, evaluate_key = jax.random.split(key)
+        sample = BatchedEnv(env).after_chance(state._replace(rewards=0 * state.rewards), draw_key)
+        logits, value = evaluate_player(params, evaluate_key, sample)
+        reward, sign = mover_view(state.player, sample)
+        chances = jax.vmap(env.chances)(state)
+        width = max(env.num_actions, env.num_outcomes)
+        logits, chances = (
+            jnp.pad(x, [(0, 0), (0, width - x.shape[1])], constant_values=MASKED)
+            for x in (logits, mask_logits(jnp.log(chances), chances > 0))
         )
+        return select(awaits_chance(state), chances, logits), reward / unit + sign * value
+
+    def root_fn(params: Any, key: Array, state: State) -> mctx.RootFnOutput:
+        logits, value = (evaluate_any if env.num_outcomes else evaluate_player)(params, key, state)
+        # mctx goes on expanding below a finished game. A flat prior keeps that subtree shallow.
+        logits = jnp.where(state.finished[:, None], 0, logits)
+        return mctx.RootFnOutput(prior_logits=logits, value=value, embedding=state)
 
     def recurrent_fn(
         params: Any, key: Array, action: Array, parent: State
     ) -> tuple[mctx.RecurrentFnOutput, State]:
         step_key, evaluate_key = jax.random.split(key)
         child = jax.vmap(env.step)(parent, action, jax.random.split(step_key, len(action)))
+        onward: Array | float = discount
+        if env.num_outcomes:
+            child = select(awaits_chance(parent), jax.vmap(env.chance_step)(parent, action), child)
+            onward = jnp.where(awaits_chance(parent), 1, discount)
         reward, sign = mover_view(parent.player, child)
         child = select(parent.finished, parent, child)
         prediction = root_fn(params, evaluate_key, child)
         output = mctx.RecurrentFnOutput(
-            reward=jnp.where(parent.finished, 0, reward),
-            discount=jnp.where(child.finished, 0, discount * sign),
+            reward=jnp.where(parent.finished, 0, reward / unit),
+            discount=jnp.where(child.finished, 0, onward * sign),
             prior_logits=prediction.prior_logits,
             value=prediction.value,
         )
         return output, child
 
-    return Model(root_fn, recurrent_fn)
+    model = Model(root_fn, recurrent_fn)
+    return model._replace(is_chance=awaits_chance) if env.num_outcomes else model
 
 
 def mover_view(mover: Array, after: State) -> tuple[Array, Array]:
     """The reward `[B]` of the player who moved, and the sign `[B]` of `after`'s value to them.
 
-    The sign follows the player and not the ply, so an extra turn keeps it.
+    The sign follows the player and not the ply, so an extra turn keeps it. Chance takes the view
+    of player 0.
     """
+    mover, next_mover = jnp.maximum(mover, 0), jnp.maximum(after.player, 0)
     is_mover = jnp.arange(after.rewards.shape[1]) == mover[:, None]
-    return jnp.sum(after.rewards * is_mover, axis=1), jnp.where(after.player == mover, 1.0, -1.0)
+    return jnp.sum(after.rewards * is_mover, axis=1), jnp.where(next_mover == mover, 1.0, -1.0)

@@ -1,5 +1,6 @@
 """The planner: from a batch of positions and a network to moves, policies and values."""
 
+import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -8,15 +9,24 @@ import jax.numpy as jnp
 import mctx
 from jax import Array
 
-from jaxzero.envs.base import Env, State, require_plannable
-from jaxzero.networks.policy_value import Apply
+from jaxzero.config.errors import UserError
+from jaxzero.config.memory import require_room, size_in_bytes
+from jaxzero.envs.base import Env, State, has_chance, require_plannable
+from jaxzero.envs.batched import BatchedEnv
+from jaxzero.networks.base import Apply
 from jaxzero.search.config import SearchConfig
-from jaxzero.search.fast_loop import ROOT
-from jaxzero.search.model import game_model
+from jaxzero.search.fast_loop import fast_loop
+from jaxzero.search.model import MASKED, game_model
+from jaxzero.search.nodes import ROOT
 from jaxzero.search.policies import gumbel_policy, puct_policy
+from jaxzero.search.reuse import subtree
+
+EDGE_BYTES = 40
 
 
 class Plan(NamedTuple):
+    """Values are for the player to move, in units of the env's `max_return`."""
+
     action: Array
     """int32 `[B]`: a move sampled by the search, for self-play."""
     best: Array
@@ -27,11 +37,16 @@ class Plan(NamedTuple):
     """float32 `[B]`: the Q-value of `best`. The root's mean would count the bad moves tried."""
     q: Array
     """float32 `[B, A]`: Q-values, with minus infinity for moves that were not tried."""
-    tree: mctx.Tree
+    tree: mctx.Tree | None = None
+    inherited: Array | None = None
+    """int32 `[B]`: how many of the root's visits came from the last search, if it was reused."""
 
 
-Planner = Callable[[Any, Array, State], Plan]
-"""`(params, key, states) -> Plan`, for a batch of unfinished positions."""
+Planner = Callable[..., Plan]
+"""`(params, key, states) -> Plan`, for a batch of unfinished positions.
+
+With `reuse` set, the last plan's `tree` is a fourth argument.
+"""
 
 
 def make_planner(
@@ -47,23 +62,64 @@ def make_planner(
         discount: per move.
     """
     require_plannable(env, "tree search")
+    if config.loop == "mctx" and has_chance(env):
+        raise UserError(f"{env.name} has chance, which mctx's loop cannot search; use loop 'fast'")
     policy = {"gumbel": gumbel_policy, "puct": puct_policy}[config.policy]
 
     def evaluate(params: Any, key: Array, state: State) -> tuple[Array, Array]:
-        logits, value = apply(params, jax.vmap(env.observe)(state))
-        return logits.astype(jnp.float32) / config.prior_temperature, value
+        logits, value, *_ = apply(params, jax.vmap(env.observe)(state))
+        # A network's own mask must not pass for the game's.
+        return jnp.maximum(logits.astype(jnp.float32) / config.prior_temperature, MASKED / 2), value
 
-    model = game_model(env, evaluate, discount)
+    model = game_model(env, evaluate, discount, _samples(config))
 
-    def plan(params: Any, key: Array, state: State) -> Plan:
+    def plan(params: Any, key: Array, state: State, previous: mctx.Tree | None = None) -> Plan:
         root = model.root_fn(params, key, state)
-        output = policy(params, key, root, model.recurrent_fn, state.legal, config)
-        tree = output.search_tree
-        tried = tree.children_visits[:, ROOT] > 0
-        q = jnp.where(tried, jax.vmap(lambda lane: lane.qvalues(ROOT))(tree), -jnp.inf)
-        weights = jnp.where(tried, output.action_weights, -1)
+        kept = subtree(previous, root.embedding) if config.reuse and previous is not None else None
+        fast = functools.partial(fast_loop, params, model, inherited=kept)
+        make_loop = fast if config.loop == "fast" else lambda *rules: jax.lax.fori_loop
+        output = policy(params, key, root, model.recurrent_fn, make_loop, config)
+        tree, actions = output.search_tree, slice(env.num_actions)  # Chance may need more edges.
+        tried, improved = (
+            tree.children_visits[:, ROOT, actions] > 0,
+            output.action_weights[:, actions],
+        )
+        q = jnp.where(tried, jax.vmap(lambda lane: lane.qvalues(ROOT)[actions])(tree), -jnp.inf)
+        weights = jnp.where(tried, improved, -1)
         favourites = jnp.where(weights == weights.max(axis=1, keepdims=True), q, -jnp.inf)
         best, value = jnp.argmax(favourites, axis=1), jnp.max(favourites, axis=1)
-        return Plan(output.action, best, output.action_weights, value, q, tree)
+        inherited = None if kept is None else kept.children_visits[:, ROOT].sum(axis=1)
+        return Plan(output.action, best, improved, value, q, tree, inherited)
 
     return plan
+
+
+def blank_trees(env: Env, config: SearchConfig, batch: int) -> mctx.Tree | None:
+    """What a planner that reuses its trees is given for its first move."""
+    if not config.reuse:
+        return None
+
+    def no_network(params: None, observations: Array) -> tuple[Array, Array]:
+        return jnp.zeros((batch, env.num_actions)), jnp.zeros(batch)
+
+    def search(key: Array) -> mctx.Tree:
+        start = BatchedEnv(env).init(key, batch).state
+        return make_planner(env, no_network, config)(None, key, start).tree
+
+    return jax.tree.map(jnp.zeros_like, jax.eval_shape(search, jax.random.key(0)))
+
+
+def tree_bytes(env: Env, config: SearchConfig) -> int:
+    """About what one position's search holds at its peak, in the loop's form and in mctx's."""
+    state = jax.eval_shape(env.init, jax.eval_shape(jax.random.key, 0))
+    edges = max(env.num_actions, _samples(config) if env.random_steps else env.num_outcomes)
+    return (config.simulations + 1) * (2 * size_in_bytes(state) + EDGE_BYTES * edges)
+
+
+def require_trees_fit(env: Env, config: SearchConfig, batch: int) -> None:
+    what = f"a search of {batch} positions with {config.simulations} simulations"
+    require_room(batch * tree_bytes(env, config), what, "ask for fewer simulations or games")
+
+
+def _samples(config: SearchConfig) -> int:
+    return min(config.chance_samples, config.simulations)

@@ -1,6 +1,7 @@
 """mctx's two search policies, set up for games."""
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -9,8 +10,10 @@ import mctx
 from jax import Array
 
 from jaxzero.search.config import SearchConfig
-from jaxzero.search.fast_loop import ROOT, fast_loop
 from jaxzero.search.model import MASKED, mask_logits
+from jaxzero.search.nodes import ROOT
+
+MakeLoop = Callable[[mctx.RootActionSelectionFn, mctx.InteriorActionSelectionFn], mctx.LoopFn]
 
 
 def gumbel_policy(
@@ -18,10 +21,11 @@ def gumbel_policy(
     key: Array,
     root: mctx.RootFnOutput,
     recurrent_fn: mctx.RecurrentFn,
-    legal: Array,
+    make_loop: MakeLoop,
     config: SearchConfig,
 ) -> mctx.PolicyOutput:
     """Policy improvement by planning with Gumbel (Danihelka et al., 2022)."""
+    legal = root.prior_logits != MASKED
     qtransform = functools.partial(
         mctx.qtransform_completed_by_mix_value,
         value_scale=config.value_scale,
@@ -41,7 +45,7 @@ def gumbel_policy(
         recurrent_fn,
         invalid_actions=~legal,
         gumbel_scale=config.gumbel_scale,
-        loop_fn=_loop_fn(config, params, recurrent_fn, at_root, below),
+        loop_fn=make_loop(at_root, below),
         **halving,
     )
 
@@ -51,13 +55,14 @@ def puct_policy(
     key: Array,
     root: mctx.RootFnOutput,
     recurrent_fn: mctx.RecurrentFn,
-    legal: Array,
+    make_loop: MakeLoop,
     config: SearchConfig,
 ) -> mctx.PolicyOutput:
     """AlphaZero's search (Silver et al., 2018), with a move drawn in proportion to its visits.
 
     This is `mctx.muzero_policy` but for the noise, which that spreads over illegal moves too.
     """
+    legal = root.prior_logits != MASKED
     noise_key, search_key, action_key = jax.random.split(key, 3)
     if config.dirichlet_fraction > 0:
         root = root.replace(prior_logits=_with_noise(noise_key, root.prior_logits, legal, config))
@@ -76,7 +81,7 @@ def puct_policy(
         interior_action_selection_fn=below,
         num_simulations=config.simulations,
         invalid_actions=~legal,
-        loop_fn=_loop_fn(config, params, recurrent_fn, at_root, below),
+        loop_fn=make_loop(at_root, below),
     )
     weights = tree.children_visits[:, ROOT] / config.simulations
     action = jax.random.categorical(action_key, jnp.log(weights))
@@ -100,7 +105,3 @@ def _with_noise(key: Array, logits: Array, legal: Array, config: SearchConfig) -
     share = config.dirichlet_fraction
     prior = (1 - share) * jax.nn.softmax(logits) + share * noise
     return mask_logits(jnp.log(jnp.maximum(prior, jnp.finfo(prior.dtype).tiny)), legal)
-
-
-def _loop_fn(config: SearchConfig, *search_arguments: Any) -> mctx.LoopFn:
-    return fast_loop(*search_arguments) if config.loop == "fast" else jax.lax.fori_loop

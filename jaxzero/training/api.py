@@ -2,45 +2,58 @@
 
 import contextlib
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, overload
+
+import jax
 
 from jaxzero.algorithms.base import Algorithm
 from jaxzero.algorithms.config import RunConfig
-from jaxzero.config.base import blaming
-from jaxzero.config.base import settings as settings_of
+from jaxzero.config.base import Bounds, checked, first_difference
 from jaxzero.config.errors import UserError
-from jaxzero.training.agents import make_agent
-from jaxzero.training.devices import (
-    make_mesh,
-    require_room,
-    reserve_cpu_devices,
-    use_compilation_cache,
-)
+from jaxzero.envs.base import Env
+from jaxzero.training.checkpoints import Checkpoints
+from jaxzero.training.devices import reserve_cpu_devices, use_compilation_cache
 from jaxzero.training.folder import RunFolder
-from jaxzero.training.loop import Job, iterate
+from jaxzero.training.hosts import is_lead
+from jaxzero.training.job import Job
+from jaxzero.training.loop import iterate
 from jaxzero.training.metrics import Line
 from jaxzero.training.recipes import Recipe, pointing_into
-from jaxzero.training.run import Run, saved_progress, state_shapes, stored_recipe
-from jaxzero.training.terminal import progress_bar, stop_requests
+from jaxzero.training.run import Run, saved_progress
+from jaxzero.training.signals import stop_requests
+from jaxzero.training.stored import ABOUT_THE_RUN, StoredRun
+from jaxzero.training.terminal import progress_bar
 
 OnIteration = Callable[[Line], object]
+Source = str | Path | Algorithm
+Seeds = Annotated[int, Bounds(1, 256, "a whole number from 1 to 256")]
+HARDWARE = {"devices", "cpu_devices"}
+"""The settings that may change without making it another run."""
 
 
+@overload
+def train(source: Source, *, seeds: None = None, **options: Any) -> Run: ...
+@overload
+def train(source: Source, *, seeds: int, **options: Any) -> list[Run]: ...
 def train(
-    source: str | Path | Algorithm,
+    source: Source,
     *,
     out: str | Path | None = None,
+    seeds: int | None = None,
+    resume: bool = False,
     on_iteration: OnIteration | None = None,
     progress: bool = True,
     **settings: Any,
-) -> Run:
+) -> Run | list[Run]:
     """Trains a new run to the end of its budget. Ctrl-C saves it and returns early.
 
     Args:
         source: a preset's name, a `.toml` file, or an algorithm.
         out: the run's folder; by default a fresh one under `runs/`.
+        seeds: train this many runs at once, in `out/seed-N` from `seed` up, and return a list.
+        resume: if `out` holds this same run, continue it.
         on_iteration: called with each line of metrics.
         progress: whether to show progress on standard error.
         **settings: changes to the config, such as `minutes=10` or `search={"simulations": 64}`.
@@ -48,94 +61,141 @@ def train(
     """
     started = time.monotonic()
     use_compilation_cache()
-    if out is not None:
-        RunFolder(Path(out)).require_unused()
-    if isinstance(source, Algorithm):
-        config = _with_run_settings(source, settings)
-        reserve_cpu_devices(config)
-        job = _checked_job(source, config)
-    else:
-        recipe = Recipe.named(source).changed(settings)
-        reserve_cpu_devices(recipe.config())  # Before pgx can start the backend.
-        with pointing_into(source):
-            algorithm = recipe.build()
-            job = _checked_job(algorithm, algorithm.config)
-    label = job.algorithm.env.name.replace(":", "-")
-    folder = RunFolder.fresh(label) if out is None else RunFolder(Path(out))
-    with folder.locked():
-        folder.require_unused()  # Another process may have had the lock meanwhile.
-        folder.write_config(job.config, job.algorithm.name, job.algorithm.own_parts)
-        return _drive(job, folder, started, on_iteration, progress)
+    count = checked("seeds", seeds, Seeds | None)
+    if out is None and (resume or jax.distributed.is_initialized()):
+        raise UserError("resuming, and several hosts, need a folder; name one with --out")
+    algorithm, config = _built(source, settings)
+    numbers = [config.replace(seed=config.seed + step).seed for step in range(count or 1)]
+
+    def folders_in(home: RunFolder) -> list[RunFolder]:
+        return [home] if count is None else [home.of_seed(number) for number in numbers]
+
+    def require_usable(home: RunFolder) -> None:
+        if not resume or (count is not None and home.holds_run) or (count is None and home.seeds):
+            home.require_unused()
+        for folder, number in zip(folders_in(home), numbers, strict=True):
+            if folder.holds_run:
+                _require_same_run(folder, algorithm, config.replace(seed=number))
+
+    if out is not None and is_lead():
+        require_usable(RunFolder(Path(out)))
+    with pointing_into(source):
+        begun = out is not None and _begun(folders_in(RunFolder(Path(out))))
+        job = Job.checked(algorithm, config, numbers, begun=begun)
+    home = RunFolder.fresh(algorithm.env.name) if out is None else RunFolder(Path(out))
+    with _locked(home, folders_in(home)):
+        if is_lead():
+            require_usable(home)  # Another process may have had the lock meanwhile.
+        runs = _drive(job, folders_in(home), started, on_iteration, progress)
+    return runs[0] if count is None else runs
 
 
 def resume(
     path: str | Path,
     algorithm: Algorithm | None = None,
     *,
+    env: str | Env | None = None,
     minutes: float | None = None,
     iterations: int | None = None,
     devices: int | None = None,
     on_iteration: OnIteration | None = None,
     progress: bool = True,
-) -> Run:
+) -> Any:
     """Continues a run from its last checkpoint, to the end of its budget or of a new total.
 
     Args:
-        algorithm: needed for a run that was made with your own env, network or other part.
+        algorithm: needed for a run that was made with your own network, loss or other part.
+        env: enough for a run whose only part of your own is the game.
+
+    Returns:
+        The `Run`; or, for a folder of several seeds, a list of them.
     """
     started = time.monotonic()
     use_compilation_cache()
     given = {"minutes": minutes, "iterations": iterations, "devices": devices}
     changes = {name: value for name, value in given.items() if value is not None}
-    folder = RunFolder(Path(path))
-    recipe = stored_recipe(folder.path, algorithm)
-    before, config = recipe.config(), recipe.changed(changes).config()
-    new_budget = (config.minutes, config.iterations) != (before.minutes, before.iterations)
+    home = RunFolder(Path(path))
+    stored = [StoredRun.read(folder.path) for folder in home.seeds or [home]]
+    config, folders = stored[0].config.replace(**changes), [run.folder for run in stored]
     reserve_cpu_devices(config)
-    if new_budget and saved_progress(folder, config) == 1:
+    algorithm = stored[0].algorithm(algorithm, env)
+    for run in stored:
+        _require_resumable(run, run.config.replace(**changes), config)
+    job = Job.checked(algorithm, config, [run.config.seed for run in stored], begun=_begun(folders))
+    with _locked(home, folders):
+        runs = _drive(job, folders, started, on_iteration, progress)
+    return runs if home.seeds else runs[0]
+
+
+def _built(source: Source, settings: dict[str, Any]) -> tuple[Algorithm, RunConfig]:
+    if isinstance(source, Algorithm):
+        config = source.config.replace(**settings)
+        if built_in := sorted(settings.keys() - ABOUT_THE_RUN):
+            raise UserError(f"{built_in[0]} is built into this algorithm; set it when you build it")
+        reserve_cpu_devices(config)
+        return source, config
+    recipe = Recipe.named(source).changed(settings)
+    reserve_cpu_devices(recipe.config())  # Before a game's code can start the backend.
+    with pointing_into(source):
+        algorithm = recipe.build()
+    return algorithm, algorithm.config
+
+
+def _require_same_run(folder: RunFolder, algorithm: Algorithm, config: RunConfig) -> None:
+    stored = StoredRun.read(folder.path)
+    if difference := first_difference(stored.config, config, HARDWARE):
         raise UserError(
-            f"{path} has already spent that budget, which is a total; give a larger one"
+            f"{folder.path} holds another run: {difference}; choose another --out, "
+            f"or continue that one with: {folder.resume_command}"
         )
-    job = _checked_job(algorithm or recipe.build(), config)
-    with folder.locked():
-        if config != before:
-            folder.write_config(config, job.algorithm.name, job.algorithm.own_parts)
-        return _drive(job, folder, started, on_iteration, progress)
+    stored.algorithm(algorithm, None)
 
 
-def _with_run_settings(algorithm: Algorithm, settings: dict[str, Any]) -> RunConfig:
-    config = algorithm.config.replace(**settings)
-    for name in settings:
-        if name == "env" or name not in settings_of(RunConfig):
-            raise UserError(f"{name} is built into this algorithm; set it when you build it")
-    return config
+def _require_resumable(run: StoredRun, config: RunConfig, first_seeds: RunConfig) -> None:
+    if difference := first_difference(first_seeds, config, {"seed", *HARDWARE}):
+        raise UserError(
+            f"the seeds beside {run.folder.path} differ: {difference}; resume each alone"
+        )
+    new_budget = (config.minutes, config.iterations) != (run.config.minutes, run.config.iterations)
+    if new_budget and saved_progress(run.folder, config) == 1:
+        raise UserError(
+            f"{run.folder.path} has already spent that budget, which is a total; give a larger one"
+        )
 
 
-def _checked_job(algorithm: Algorithm, config: RunConfig) -> Job:
-    if config.minutes is None and config.iterations is None:
-        raise UserError("the run has no budget; give minutes or iterations")
-    mesh = make_mesh(config)
-    algorithm.check_devices(mesh.size)
-    shapes = state_shapes(algorithm)
-    require_room(shapes, mesh)
-    names = config.evaluation.opponents if config.evaluation.every else ()
-    with blaming("evaluation.opponents"):
-        opponents = {name: make_agent(name, algorithm.env) for name in names}
-    with blaming("evaluation.simulations"):
-        learner = algorithm.agent(None, config.evaluation.simulations)
-    return Job(algorithm, config, mesh, shapes, learner, opponents)
+def _begun(folders: Sequence[RunFolder]) -> bool:
+    return all(Checkpoints(folder.checkpoints).iterations() for folder in folders)
+
+
+@contextlib.contextmanager
+def _locked(home: RunFolder, folders: Sequence[RunFolder]) -> Iterator[None]:
+    with contextlib.ExitStack() as stack:
+        for folder in dict.fromkeys([home, *folders]) if is_lead() else ():
+            stack.enter_context(folder.locked())
+        yield
 
 
 def _drive(
-    job: Job, folder: RunFolder, started: float, on_iteration: OnIteration | None, progress: bool
-) -> Run:
+    job: Job,
+    folders: Sequence[RunFolder],
+    started: float,
+    on_iteration: OnIteration | None,
+    progress: bool,
+) -> list[Run]:
+    runs = [
+        Run(folder.path, job.algorithm, job.config.replace(seed=seed))
+        for folder, seed in zip(folders, job.seeds, strict=True)
+    ]
+    for folder, run in zip(folders, runs, strict=True):
+        if is_lead() and not (folder.holds_run and StoredRun.read(run.path).config == run.config):
+            folder.write_config(run.config, job.algorithm)
     with (
         stop_requests() as stopped,
-        progress_bar(job.algorithm.env.name, shown=progress) as show,
-        contextlib.closing(iterate(job, folder, started, stopped)) as lines,
+        progress_bar(job.algorithm.env.name, shown=progress and is_lead()) as show,
+        contextlib.closing(iterate(job, folders, started, stopped)) as lines,
     ):
         for line in lines:
             show(line)
             if on_iteration is not None:
                 on_iteration(line)
-    return Run(folder.path, job.algorithm, job.config)
+    return runs

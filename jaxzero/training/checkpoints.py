@@ -1,94 +1,128 @@
-"""Whole training states in Orbax checkpoints.
+"""Whole training states on disk: an Orbax table for each part, and a file that vouches for them.
 
-Each part is saved as a flat table of arrays, named by their paths, so that the files depend on
-neither Python's classes nor the number of devices.
+The files depend on neither Python's classes nor the number of devices.
 """
 
+import dataclasses
 import functools
+import json
+import logging
+import shutil
+import zlib
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
-import numpy as np
 
 from jaxzero.algorithms.base import TrainState
 from jaxzero.config.errors import UserError
+from jaxzero.training.tables import Table, fitted, flattened
 
 KEPT = 2
 
 
+class Checkpoint(NamedTuple):
+    path: Path
+    totals: dict[str, Any]
+    tables: dict[str, Table]
+
+    def state(self, like: TrainState) -> TrainState:
+        parts = like._asdict().items()
+        return TrainState(*(fitted(self.tables[name], part, self.path) for name, part in parts))
+
+
+@dataclasses.dataclass(frozen=True)
 class Checkpoints:
-    """The newest few checkpoints in a folder, each named by its iteration."""
+    """The newest few checkpoints in a folder, each named by its iteration.
 
-    def __init__(self, path: Path) -> None:
-        self._path = path.absolute()  # Orbax takes no relative paths.
+    One gets that name only when it is whole, and loses it before it is deleted.
+    """
 
-    def latest(self) -> int | None:
-        # Orbax writes under another name, and renames a checkpoint once it is whole.
-        steps = (int(entry.name) for entry in self._path.glob("*") if entry.name.isdecimal())
-        return max(steps, default=None)
+    path: Path
 
-    def save(self, iteration: int, state: TrainState, totals: dict[str, Any]) -> None:
-        """Copies `state`, and writes it in the background, after any save before it."""
-        ocp = _orbax()
-        self._manager.wait_until_finished()
-        parts = {name: ocp.args.StandardSave(_flat(part)) for name, part in state._asdict().items()}
-        saved = ocp.args.Composite(**parts, totals=ocp.args.JsonSave(totals))
-        if not self._manager.save(iteration, args=saved, force=True):
-            raise RuntimeError(f"Orbax did not save iteration {iteration} in {self._path}")
+    def iterations(self) -> list[int]:
+        return sorted(int(entry.name) for entry in self.path.glob("*") if entry.name.isdecimal())
 
-    def close(self) -> None:
-        """Waits for the last save."""
-        if "_manager" in vars(self):
-            self._manager.close()
-
-    def read(self, iteration: int, part: str, like: Any) -> Any:
-        """The `shared` or `lanes` part of a state, which must have the shapes of `like`."""
-        ocp = _orbax()
-        stored = self._restore(iteration, part, ocp.StandardCheckpointHandler())
-        leaves, structure = jax.tree.flatten_with_path(like)
-        wanted = {_name(path): (leaf.shape, leaf.dtype) for path, leaf in leaves}
-        found = {name: (array.shape, array.dtype) for name, array in stored.items()}
-        if differences := sorted({name for name, _ in wanted.items() ^ found.items()}):
+    def newest(self, parts: Sequence[str] = TrainState._fields) -> Checkpoint | None:
+        """The newest checkpoint whose `parts` are undamaged, or `None` if none has been saved."""
+        damaged: list[str] = []
+        for iteration in reversed(self.iterations()):
+            path = self.path / str(iteration)
+            try:
+                checkpoint = _read(path, parts)
+            except (MemoryError, PermissionError):
+                raise
+            except Exception:  # Orbax and TensorStore raise every kind, plain `Exception` too.
+                damaged.append(str(path))
+                continue
+            if damaged:
+                message = "the checkpoint %s is damaged; falling back to iteration %d"
+                logging.getLogger("jaxzero").warning(message, damaged[0], iteration)
+            return checkpoint
+        if damaged:
             raise UserError(
-                f"the checkpoint in {self._path} does not fit these settings, first at "
-                f"{differences[0]}; use the settings and parts that made the run"
+                f"every checkpoint is damaged ({', '.join(damaged)}); "
+                "restore one from a copy, or move them away to start the run again"
             )
-        return jax.tree.unflatten(structure, [stored[name] for name in wanted])
+        return None
 
-    def read_state(self, iteration: int, like: TrainState) -> TrainState:
-        return TrainState(*(self.read(iteration, *part) for part in like._asdict().items()))
+    def set_aside_after(self, iteration: int) -> None:
+        """Clears the way for later iterations, keeping a damaged checkpoint under `damaged`."""
+        for later in filter(iteration.__lt__, self.iterations()):
+            self._move(later, "damaged")
 
-    def read_totals(self, iteration: int) -> dict[str, Any]:
-        return self._restore(iteration, "totals", _orbax().JsonCheckpointHandler())
-
-    def _restore(self, iteration: int, part: str, handler: Any) -> Any:
-        path = self._path / str(iteration)
+    def save(self, state: TrainState, totals: dict[str, Any]) -> None:
+        """Writes `state`, whose arrays are NumPy's, and then drops the oldest checkpoint."""
+        draft = self.path / ".new"
+        shutil.rmtree(draft, ignore_errors=True)
+        tables = {name: flattened(part) for name, part in state._asdict().items()}
+        checksums = {name: _checksum(table) for name, table in tables.items()}
+        contents = {"totals": totals, "checksums": checksums | {"totals": _checksum_json(totals)}}
         try:
-            return _orbax().Checkpointer(handler).restore(path / part)
-        except (OSError, ValueError, KeyError) as error:
-            raise UserError(
-                f"the checkpoint {path} is damaged ({type(error).__name__}); "
-                "move it away to use the one before"
-            ) from error
+            draft.mkdir(parents=True)
+            for name, table in tables.items():
+                _checkpointer().save((draft / name).absolute(), table)
+            (draft / "contents.json").write_text(json.dumps(contents), encoding="utf-8")
+        except Exception as error:
+            shutil.rmtree(draft, ignore_errors=True)
+            cause = str(error).partition(" [source locations")[0]
+            raise OSError(f"cannot save a checkpoint in {self.path} ({cause})") from error
+        draft.rename(self.path / str(totals["iteration"]))
+        for old in self.iterations()[:-KEPT]:
+            shutil.rmtree(self._move(old, ".old"))
 
-    @functools.cached_property
-    def _manager(self) -> Any:
-        ocp = _orbax()
-        options = ocp.CheckpointManagerOptions(max_to_keep=KEPT, cleanup_tmp_directories=True)
-        return ocp.CheckpointManager(self._path, options=options)
-
-
-def _orbax() -> Any:
-    import orbax.checkpoint  # It takes a second, which a new run need not wait for.
-
-    return orbax.checkpoint
+    def _move(self, iteration: int, name: str) -> Path:
+        shutil.rmtree(self.path / name, ignore_errors=True)
+        return (self.path / str(iteration)).rename(self.path / name)
 
 
-def _name(path: Any) -> str:
-    return jax.tree_util.keystr(path, simple=True, separator="/")
+def _read(path: Path, parts: Sequence[str]) -> Checkpoint:
+    contents = json.loads((path / "contents.json").read_text(encoding="utf-8"))
+    tables = {part: _checkpointer().restore((path / part).absolute()) for part in parts}
+    found = {part: _checksum(table) for part, table in tables.items()}
+    found["totals"] = _checksum_json(contents["totals"])
+    if not found.items() <= contents["checksums"].items():
+        raise ValueError("a checksum differs")
+    return Checkpoint(path, contents["totals"], tables)
 
 
-def _flat(tree: Any) -> dict[str, np.ndarray]:
-    # `np.array` copies. A view would be overwritten when the next phase is donated its buffer.
-    return {_name(path): np.array(leaf) for path, leaf in jax.tree.leaves_with_path(tree)}
+def _checksum(table: Table) -> int:
+    """TensorStore checks its indexes, but would not notice a changed bit in an array."""
+    return functools.reduce(
+        lambda crc, name: zlib.crc32(table[name].tobytes(), crc), sorted(table), 0
+    )
+
+
+def _checksum_json(totals: dict[str, Any]) -> int:
+    return zlib.crc32(json.dumps(totals).encode())
+
+
+def _checkpointer() -> Any:
+    import orbax.checkpoint as ocp  # It takes a second, which a new run need not wait for.
+
+    # Each host acts alone: the first writes the whole state, and all read it.
+    host = jax.process_index()
+    alone = ocp.options.MultiprocessingOptions(primary_host=host, active_processes={host})
+    handler = ocp.StandardCheckpointHandler(multiprocessing_options=alone)
+    return ocp.Checkpointer(handler, multiprocessing_options=alone)

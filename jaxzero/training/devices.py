@@ -1,29 +1,25 @@
-"""Choosing devices, and compiling an algorithm's phases for them."""
+"""Choosing devices, and spreading a state and an algorithm's phases over them."""
 
 import contextlib
+import dataclasses
 import math
 import os
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Sequence
 from typing import Any
 
 import jax
 import numpy as np
 import platformdirs
-import psutil
 from jax.experimental.compilation_cache import compilation_cache
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from jaxzero.algorithms.base import Algorithm, Metrics, Phase, TrainState
+from jaxzero.algorithms.base import Phase, TrainState
 from jaxzero.algorithms.config import RunConfig
 from jaxzero.config.errors import UserError
 
 AXIS = "devices"
-PARTS = TrainState(shared=PartitionSpec(), lanes=PartitionSpec(AXIS))
 MAX_CPU_DEVICES = 256
 CACHE_BYTES = 2**30
-
-CompiledPhase = Callable[[TrainState], tuple[TrainState, Metrics]]
 
 
 def use_compilation_cache() -> None:
@@ -50,8 +46,8 @@ def _one_per_core(config: RunConfig) -> int:
 
 
 def make_mesh(config: RunConfig) -> Mesh:
-    """The devices that `config` asks for, in a row."""
-    available = jax.devices()
+    """The devices that `config` asks for on each host, all in a row."""
+    available = jax.local_devices()
     on_cpu = available[0].platform == "cpu"
     usual = math.gcd(_one_per_core(config), len(available)) if on_cpu else len(available)
     count = config.devices or usual
@@ -60,49 +56,65 @@ def make_mesh(config: RunConfig) -> Mesh:
         if on_cpu and count <= MAX_CPU_DEVICES:
             fix = f"set JAX_NUM_CPU_DEVICES={count} before Python starts"
         raise UserError(f"devices is {count}, and JAX has {len(available)}; {fix}")
+    chosen = [jax.local_devices(host)[:count] for host in range(jax.process_count())]
     # `jax.make_mesh` would give explicit axes, under which ordinary indexing fails.
-    return Mesh(np.array(available[:count]), (AXIS,))
+    return Mesh(np.ravel(chosen), (AXIS,))
 
 
-def require_room(shapes: TrainState, mesh: Mesh) -> None:
-    """Refuses a state that is larger than the devices' memory."""
-    needed = sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(shapes))
-    limit = (mesh.devices.flat[0].memory_stats() or {}).get("bytes_limit")
-    room = limit * mesh.size if limit else psutil.virtual_memory().total
-    if needed > room:
-        raise UserError(
-            f"the training state needs {needed / 2**30:.1f} GiB, and there is "
-            f"{room / 2**30:.1f} GiB; lower replay.capacity or the network's size"
+@dataclasses.dataclass(frozen=True)
+class Spread:
+    """How a state lies on `mesh`: lanes divided, and the rest copied.
+
+    With several `seeds`, every array has a leading axis for them, and phases run under `vmap`.
+    """
+
+    mesh: Mesh
+    seeds: int = 1
+
+    @property
+    def shardings(self) -> TrainState:
+        return TrainState(*(NamedSharding(self.mesh, part) for part in self._parts))
+
+    def jit(self, phase: Phase) -> Any:
+        """`phase` for a whole state, which it consumes."""
+
+        def run(state: TrainState) -> Any:
+            return phase(state, AXIS if self.mesh.size > 1 else None)
+
+        # mctx's and pgx's loops fail the varying-axes check. Without it, `psum` must be explicit,
+        # and a replicated output is simply the first device's.
+        spread = jax.shard_map(
+            jax.vmap(run) if self.seeds > 1 else run,
+            mesh=self.mesh,
+            in_specs=(self._parts,),
+            out_specs=(self._parts, PartitionSpec()),
+            check_vma=False,
         )
+        return jax.jit(spread, in_shardings=(self.shardings,), donate_argnums=0)
 
+    def for_all_seeds(self, shapes: TrainState) -> TrainState:
+        """The shapes of a whole state, from one seed's."""
+        leading = (self.seeds,) * (self.seeds > 1)
+        return jax.tree.map(lambda x: jax.ShapeDtypeStruct(leading + x.shape, x.dtype), shapes)
 
-def shardings(mesh: Mesh) -> TrainState:
-    return TrainState(*(NamedSharding(mesh, part) for part in PARTS))
+    def stacked(self, trees: Sequence[Any]) -> Any:
+        """One pytree of NumPy's arrays, from one for each seed."""
+        return jax.tree.map(lambda *each: np.stack(each) if each[1:] else np.asarray(*each), *trees)
 
+    def of_seed(self, tree: Any, index: int) -> Any:
+        return jax.tree.map(lambda x: x[index, ...], tree) if self.seeds > 1 else tree
 
-def on_mesh(phase: Phase, mesh: Mesh) -> Any:
-    """`phase`, jitted for a whole state spread over `mesh`, which it consumes."""
-    axis_name = AXIS if mesh.size > 1 else None
-    # mctx's and pgx's loops fail the varying-axes check. Without it, `psum` must be explicit,
-    # and a replicated output is simply the first device's.
-    spread = jax.shard_map(
-        lambda state: phase(state, axis_name),
-        mesh=mesh,
-        in_specs=(PARTS,),
-        out_specs=(PARTS, PartitionSpec()),
-        check_vma=False,
-    )
-    return jax.jit(spread, in_shardings=(shardings(mesh),), donate_argnums=0)
+    def placed(self, state: TrainState) -> TrainState:
+        """`state`, which every host holds whole, on the devices."""
 
+        def place(sharding: NamedSharding, part: Any) -> Any:
+            return jax.tree.map(
+                lambda x: jax.make_array_from_callback(x.shape, sharding, x.__getitem__), part
+            )
 
-def compile_phases(
-    algorithm: Algorithm, shapes: TrainState, mesh: Mesh, first_state: Callable[[], TrainState]
-) -> tuple[dict[str, CompiledPhase], TrainState]:
-    """Compiles every phase, and meanwhile calls `first_state`. XLA compiles outside the GIL."""
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        compiling = {
-            name: pool.submit(on_mesh(phase, mesh).lower(shapes).compile)
-            for name, phase in algorithm.phases.items()
-        }
-        state = first_state()
-        return {name: job.result() for name, job in compiling.items()}, state
+        return TrainState(*map(place, self.shardings, state))
+
+    @property
+    def _parts(self) -> TrainState:
+        lanes = PartitionSpec(None, AXIS) if self.seeds > 1 else PartitionSpec(AXIS)
+        return TrainState(shared=PartitionSpec(), lanes=lanes)

@@ -5,6 +5,7 @@ import dataclasses
 import datetime
 import importlib.metadata
 import itertools
+import re
 import shlex
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,9 +13,11 @@ from typing import Any, Self
 
 import filelock
 
+from jaxzero.algorithms.base import Algorithm
 from jaxzero.algorithms.config import RunConfig
 from jaxzero.config.errors import UserError
 from jaxzero.config.files import read_toml, to_toml
+from jaxzero.envs.own import source_of
 
 FORMAT = 1
 LIBRARIES = ("jaxzero", "jax", "jaxlib", "flax", "optax", "mctx", "pgx", "orbax-checkpoint")
@@ -27,7 +30,7 @@ class RunFolder:
     @classmethod
     def fresh(cls, label: str) -> Self:
         """Makes a new folder under `runs/`, which no other process can also have made."""
-        stem = f"{label}-{datetime.datetime.now():%Y%m%d-%H%M%S}"
+        stem = re.sub(r"\W+", "-", label) + f"-{datetime.datetime.now():%Y%m%d-%H%M%S}"
         Path("runs").mkdir(exist_ok=True)
         for number in itertools.count(1):
             path = Path("runs", stem if number == 1 else f"{stem}-{number}")
@@ -49,6 +52,10 @@ class RunFolder:
         return self.path / "checkpoints"
 
     @property
+    def snapshots(self) -> Path:
+        return self.path / "snapshots"
+
+    @property
     def tensorboard(self) -> Path:
         return self.path / "tensorboard"
 
@@ -56,8 +63,23 @@ class RunFolder:
     def resume_command(self) -> str:
         return f"jaxzero resume {shlex.quote(str(self.path))}"
 
+    def of_seed(self, seed: int) -> "RunFolder":
+        return RunFolder(self.path / f"seed-{seed}")
+
+    @property
+    def seeds(self) -> list["RunFolder"]:
+        """The runs that `--seeds` made here, in order."""
+        names = (file.parent.name for file in self.path.glob("seed-*/config.toml"))
+        numbers = (name.removeprefix("seed-") for name in names if not self.holds_run)
+        return [self.of_seed(seed) for seed in sorted(map(int, filter(str.isdecimal, numbers)))]
+
+    @property
+    def holds_run(self) -> bool:
+        parts = self.config_file, self.metrics_file, self.checkpoints, self.snapshots
+        return any(part.exists() for part in parts)
+
     def require_unused(self) -> None:
-        if any(part.exists() for part in (self.config_file, self.metrics_file, self.checkpoints)):
+        if self.holds_run or self.seeds:
             raise UserError(
                 f"{self.path} already holds a run; choose another --out, "
                 f"or continue it with: {self.resume_command}"
@@ -81,18 +103,19 @@ class RunFolder:
         with lock:
             yield
 
-    def write_config(self, config: RunConfig, algorithm: str, own_parts: tuple[str, ...]) -> None:
-        about = {
-            "format": FORMAT,
-            "algorithm": algorithm,
-            "own_parts": own_parts,
-            "versions": {name: importlib.metadata.version(name) for name in LIBRARIES},
-        }
-        replace_text(self.config_file, to_toml(dataclasses.asdict(config) | {"run": about}))
+    def write_config(self, config: RunConfig, algorithm: Algorithm) -> None:
+        about = {"format": FORMAT, "algorithm": algorithm.name, "own_parts": algorithm.own_parts}
+        if "env" in algorithm.own_parts:
+            about["env_source"] = source_of(algorithm.env)
+        about["versions"] = {name: importlib.metadata.version(name) for name in LIBRARIES}
+        with drafting(self.config_file) as draft:
+            draft.write_text(to_toml(dataclasses.asdict(config) | {"run": about}), encoding="utf-8")
 
     def read_config(self) -> dict[str, Any]:
         """The stored settings, with what they are for under `run`."""
         table = read_toml(self.config_file) if self.config_file.is_file() else {}
+        if seeds := self.seeds:
+            raise UserError(f"{self.path} holds several seeds; name one, such as {seeds[0].path}")
         if not isinstance(about := table.get("run"), dict):
             raise UserError(f"{self.path} holds no run; give a folder that `jaxzero train` made")
         if about.get("format") != FORMAT:
@@ -103,8 +126,12 @@ class RunFolder:
         return table
 
 
-def replace_text(path: Path, text: str) -> None:
-    """Writes `path` whole or not at all."""
+@contextlib.contextmanager
+def drafting(path: Path) -> Iterator[Path]:
+    """Gives a path to write to, which becomes `path` only once it is whole."""
     draft = path.with_name(f".{path.name}.new")
-    draft.write_text(text, encoding="utf-8")
-    draft.replace(path)
+    try:
+        yield draft
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,130 +1,153 @@
 """The one run loop. It knows no algorithm by name."""
 
 import contextlib
-import dataclasses
+import os
 import time
-from collections.abc import Callable, Generator, Mapping
+from collections.abc import Callable, Generator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 import jax
 import numpy as np
-from jax.sharding import Mesh
+import psutil
 
-from jaxzero.agents.base import Agent
-from jaxzero.algorithms.base import Algorithm, Clock, Metrics, TrainState
-from jaxzero.algorithms.config import RunConfig
+from jaxzero.algorithms.base import Clock, Metrics, TrainState
 from jaxzero.config.errors import DivergedError
 from jaxzero.evaluation.arena import play_match
+from jaxzero.training import hosts
 from jaxzero.training.checkpoints import Checkpoints
-from jaxzero.training.devices import CompiledPhase, compile_phases, shardings
 from jaxzero.training.folder import RunFolder
-from jaxzero.training.metrics import Line, MetricsLog, Totals
-
-CHECKPOINT_SECONDS = 120
-
-
-@dataclasses.dataclass(frozen=True)
-class Job:
-    """A run that has passed every check that can be made before it starts."""
-
-    algorithm: Algorithm
-    config: RunConfig
-    """The algorithm's own, but for the budget, seed, devices and evaluation."""
-    mesh: Mesh
-    shapes: TrainState
-    learner: Agent
-    """The agent for matches during training, still without its weights."""
-    opponents: Mapping[str, Agent]
-
-    def progress(self, totals: Totals) -> float:
-        return self.config.progress(totals.iteration, totals.seconds)
+from jaxzero.training.job import Job
+from jaxzero.training.metrics import Line, Totals
+from jaxzero.training.recorder import Recorder
 
 
 def iterate(
-    job: Job, folder: RunFolder, started: float, stopped: Callable[[], bool]
+    job: Job, folders: Sequence[RunFolder], started: float, stopped: Callable[[], bool]
 ) -> Generator[Line, None, None]:
     """Trains from the last checkpoint, if any, until the budget is spent or `stopped()`.
+
+    Each seed has a folder, and goes on from its own checkpoint to the end of its own budget.
 
     Args:
         started: `time.monotonic()` when this part of the run began.
 
     Yields:
-        Each iteration's line, once it is logged. The last iteration is always saved.
+        Each iteration's line for each seed, once it is logged. The last iteration is always saved.
     """
-    config = job.config
-    with contextlib.ExitStack() as stack:
-        checkpoints = stack.enter_context(contextlib.closing(Checkpoints(folder.checkpoints)))
-        saved = checkpoints.latest()
-        totals = Totals() if saved is None else Totals(**checkpoints.read_totals(saved))
-        if job.progress(totals) == 1:
+    totals, saved = zip(*(_restored(job, folder) for folder in folders), strict=True)
+    hosts.require_same(job.config, "settings", "give each the same command")
+    hosts.require_same(totals, "checkpoints", "put the run on a disk that they share")
+    with ThreadPoolExecutor(1) as writer, contextlib.ExitStack() as stack:
+        runs = [
+            stack.enter_context(contextlib.closing(Recorder(folder, job.config, own, writer)))
+            for folder, own in zip(folders, totals, strict=True)
+        ]
+        if stop := not any(run.going for run in runs):
             return
-        origin = started - totals.seconds
-        phases, state = compile_phases(
-            job.algorithm, job.shapes, job.mesh, lambda: _first_state(job, checkpoints, saved)
+        phases, state = _compiled(job, saved)
+        # A run that starts from other files saves at once, and never needs them again.
+        _save(job, state, [job.has_sources and own is None for own in saved], runs)
+        del saved
+        hosts.wait_for_all()
+        while not stop and any(going := [run.going for run in runs]):
+            state, metrics = _run_phases(phases, _at_progress(job, state, runs))
+            reports = {
+                index: _report(job, index, run, state, metrics)
+                for index, run in enumerate(runs)
+                if going[index]
+            }
+            seconds, stop = hosts.agreed(time.monotonic() - started, stopped())
+            lines = {
+                index: runs[index].record(report[0], seconds, report[1])
+                for index, report in reports.items()
+                if not runs[index].diverged
+            }
+            due = [index in lines and (stop or run.save_is_due) for index, run in enumerate(runs)]
+            _save(job, state, due, runs)
+            for index, line in lines.items():
+                yield line | {"seed": job.seeds[index]} if len(runs) > 1 else line
+    hosts.wait_for_all()
+    if diverged := [run for run in runs if run.diverged]:
+        places = (f"{run.folder.path} at iteration {run.totals.iteration + 1}" for run in diverged)
+        raise DivergedError(
+            f"the loss is not finite in {', and '.join(places)}; earlier checkpoints are kept; "
+            "lower the learning rate, or check your own parts"
         )
-        log = stack.enter_context(contextlib.closing(MetricsLog(folder, totals.iteration)))
-        saved_at, last = time.monotonic(), False
-        while not last:
-            state, metrics = _run_phases(phases, _at_progress(job, state, totals))
-            if metrics.pop("diverged"):
-                raise DivergedError(
-                    f"the loss is not finite at iteration {totals.iteration + 1}; earlier "
-                    "checkpoints are kept; lower the learning rate, or check your own parts"
-                )
-            line = totals.add(metrics)
-            if job.opponents and totals.iteration % config.evaluation.every == 0:
-                line |= _matches(job, state)
-            line["seconds"] = totals.seconds = time.monotonic() - origin
-            line["progress"] = job.progress(totals)
-            log.write(line)
-            last = line["progress"] == 1 or stopped()
-            if config.checkpoint_every is None:
-                due = time.monotonic() - saved_at > CHECKPOINT_SECONDS
-            else:
-                due = totals.iteration % config.checkpoint_every == 0
-            if due or last:
-                checkpoints.save(totals.iteration, state, dataclasses.asdict(totals))
-                saved_at = time.monotonic()
-            yield line
 
 
-def _first_state(job: Job, checkpoints: Checkpoints, iteration: int | None) -> TrainState:
-    if iteration is None:
-        # It runs once, so optimising it would cost more time than it saves.
-        hasty = {"xla_backend_optimization_level": 0}
-        init = jax.jit(
-            job.algorithm.init, out_shardings=shardings(job.mesh), compiler_options=hasty
-        )
-        return init(jax.random.key(job.config.seed))
-    return jax.device_put(checkpoints.read_state(iteration, job.shapes), shardings(job.mesh))
+def _restored(job: Job, folder: RunFolder) -> tuple[Totals, TrainState | None]:
+    if (checkpoint := Checkpoints(folder.checkpoints).newest()) is None:
+        return Totals(), None
+    return Totals(**checkpoint.totals), checkpoint.state(job.shapes)
 
 
-def _at_progress(job: Job, state: TrainState, totals: Totals) -> TrainState:
+def _compiled(job: Job, saved: Sequence[TrainState | None]) -> tuple[dict[str, Any], TrainState]:
+    """Compiles every phase, and meanwhile makes the state. XLA compiles outside the GIL."""
+    shapes = job.spread.for_all_seeds(job.shapes)
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        compiling = {
+            name: pool.submit(job.spread.jit(phase).lower(shapes).compile)
+            for name, phase in job.algorithm.phases.items()
+        }
+        state = job.first_state(saved)
+        phases = {name: future.result() for name, future in compiling.items()}
+    for phase in phases.values():  # Now XLA knows what was only estimated before.
+        job.require_room(getattr(phase.memory_analysis(), "temp_size_in_bytes", 0))
+    return phases, state
+
+
+def _at_progress(job: Job, state: TrainState, runs: Sequence[Recorder]) -> TrainState:
     """The loop keeps the time itself, so it stops the state's own clock."""
-    clock = Clock(*np.array([job.progress(totals), 0], np.float32))
-    clock = jax.device_put(clock, shardings(job.mesh).shared)
+    clocks = job.spread.stacked([Clock.stopped(np.float32(run.progress)) for run in runs])
+    clock = job.spread.placed(TrainState(shared=clocks, lanes=None)).shared
     return state._replace(shared=state.shared._replace(clock=clock))
 
 
-def _run_phases(
-    phases: Mapping[str, CompiledPhase], state: TrainState
-) -> tuple[TrainState, Metrics]:
+def _run_phases(phases: Mapping[str, Any], state: TrainState) -> tuple[TrainState, Any]:
+    """One iteration: the state, and then all seeds' metrics with the seconds of each phase."""
     metrics: Metrics = {}
     seconds = {}
     for name, phase in phases.items():
         start = time.perf_counter()
         state, new_metrics = jax.block_until_ready(phase(state))
-        seconds[f"{name}_seconds"] = np.float64(time.perf_counter() - start)
+        seconds[f"{name}_seconds"] = time.perf_counter() - start
         metrics |= jax.device_get(new_metrics)
-    rate = metrics["env_steps"] / sum(seconds.values())
-    return state, metrics | seconds | {"positions_per_second": rate}
+    return state, (metrics, seconds)
 
 
-def _matches(job: Job, state: TrainState) -> Line:
-    learner = job.learner._replace(params=jax.device_get(state.shared.params))
-    start, key = time.perf_counter(), jax.random.key(job.config.seed)
-    games = job.config.evaluation.games
-    scores = {
-        f"score/{name}": play_match(job.algorithm.env, learner, opponent, games, key).score
-        for name, opponent in job.opponents.items()
+def _report(
+    job: Job, index: int, run: Recorder, state: TrainState, measured: Any
+) -> tuple[Metrics, Any]:
+    """One seed's metrics for the iteration just made, and its weights if a snapshot is due."""
+    metrics, seconds = dict(job.spread.of_seed(measured[0], index)), measured[1]
+    run.diverged = bool(metrics.pop("diverged"))
+    metrics |= seconds | {
+        "positions_per_second": metrics["env_steps"] / sum(seconds.values()),
+        "memory_bytes": psutil.Process().memory_info().rss,
     }
+    evaluate, snapshot = map(run.is_next, (job.config.evaluation.every, job.config.snapshot_every))
+    if run.diverged or not hosts.is_lead() or not (evaluate or snapshot):
+        return metrics, None
+    params = job.spread.of_seed(hosts.on_host(state.shared.params), index)
+    if evaluate:
+        metrics |= _matches(job, params, job.seeds[index])
+    return metrics, params if snapshot else None
+
+
+def _matches(job: Job, params: Any, seed: int) -> Metrics:
+    start, learner = time.perf_counter(), job.learner._replace(params=params)
+    env, games, scores = job.algorithm.env, job.config.evaluation.games, {}
+    for name, opponent in job.opponents.items():
+        match = play_match(env, learner, opponent, games, jax.random.key(seed))
+        scores[f"score/{name}"] = match.mean_return if opponent is None else match.score
     return scores | {"evaluation_seconds": time.perf_counter() - start}
+
+
+def _save(job: Job, state: TrainState, due: Sequence[bool], runs: Sequence[Recorder]) -> None:
+    if any(due):
+        for run in runs:  # Before the copy, so that there is only ever one.
+            run.wait()
+        copy = hosts.on_host(state)
+        for index in np.flatnonzero(due):
+            runs[index].save(job.spread.of_seed(copy, int(index)))

@@ -3,15 +3,23 @@
 import dataclasses
 import json
 import math
+import os
+import time
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from jaxzero.algorithms.base import Metrics
 from jaxzero.algorithms.collectives import Tally
-from jaxzero.training.folder import RunFolder, replace_text
+from jaxzero.config.errors import UserError
+from jaxzero.training.folder import RunFolder
+
+BOARD_FLUSH_SECONDS = 5
 
 Line = dict[str, Any]
-"""One iteration's numbers, by name. A statistic of nothing is `None`."""
+"""One iteration's numbers, by name. One that the iteration does not have is `None`."""
 
 
 @dataclasses.dataclass
@@ -38,7 +46,7 @@ class Totals:
                     self.tallies[name] = list(whole)
                 line |= _statistics(name, new) | _statistics(f"run_{name}", whole)
             else:
-                line[name] = value.item()
+                line[name] = np.asarray(value).item() if np.isfinite(value) else None
         counts = {"iteration": self.iteration, "env_steps": self.env_steps, "updates": self.updates}
         return counts | {"seconds": self.seconds} | line | counts
 
@@ -58,33 +66,58 @@ def _statistics(name: str, tally: Tally) -> Line:
 
 
 def read_lines(path: Path) -> list[Line]:
-    """Every whole line of a `metrics.jsonl`. A run that was killed may leave half of one."""
-    text = path.read_text(encoding="utf-8") if path.exists() else ""
-    return [json.loads(line) for line in text.split("\n")[:-1] if line.strip()]
+    return [line for line, _ in _lines_and_ends(path)]
+
+
+def _lines_and_ends(path: Path) -> Iterator[tuple[Line, int]]:
+    """Each whole line, and the offset of its end. A run that was killed may leave half of one."""
+    end = 0
+    for number, text in enumerate(path.read_bytes().split(b"\n")[:-1] if path.exists() else ()):
+        end += len(text) + 1
+        try:
+            if text.strip():
+                yield json.loads(text), end
+        except ValueError:
+            raise UserError(f"{path}, line {number + 1} is not JSON; delete that line") from None
 
 
 class MetricsLog:
     """Appends lines after `iteration`. Later ones, which no checkpoint kept, are run again."""
 
     def __init__(self, folder: RunFolder, iteration: int) -> None:
-        import tensorboardX
+        # tensorboardX's own writer has a thread, which a full disk kills and so blocks the run.
+        from tensorboardX.event_file_writer import EventsWriter
+        from tensorboardX.proto.event_pb2 import Event, SessionLog
 
-        kept = (line for line in read_lines(folder.metrics_file) if line["iteration"] <= iteration)
-        replace_text(folder.metrics_file, "".join(json.dumps(line) + "\n" for line in kept))
-        self._file = folder.metrics_file.open("a", encoding="utf-8", buffering=1)
-        self._board = tensorboardX.SummaryWriter(
-            str(folder.tensorboard.absolute()),
-            purge_step=iteration + 1,
-            flush_secs=10,
-            filename_suffix=f".{iteration}",
+        self._path, self._event = folder.metrics_file, Event
+        ends = [end for line, end in _lines_and_ends(self._path) if line["iteration"] <= iteration]
+        self._path.touch()
+        os.truncate(self._path, max(ends, default=0))
+        folder.tensorboard.mkdir(exist_ok=True)
+        self._board = EventsWriter(str(folder.tensorboard.absolute() / "events"), f".{iteration}")
+        # TensorBoard drops what it has read from this step on.
+        restart = SessionLog(status=SessionLog.START)
+        self._board.write_event(
+            Event(wall_time=time.time(), step=iteration + 1, session_log=restart)
         )
+        self._flushed_at = 0.0
 
     def write(self, line: Line) -> None:
-        self._file.write(json.dumps(line) + "\n")
+        size = self._path.stat().st_size
+        try:
+            with self._path.open("ab") as file:
+                file.write(json.dumps(line).encode() + b"\n")
+        except OSError:
+            os.truncate(self._path, size)  # A full disk may have taken half of the line.
+            raise
+        event = self._event(wall_time=time.time(), step=line["iteration"])
         for name, value in line.items():
             if value is not None and name != "iteration":
-                self._board.add_scalar(name, value, line["iteration"])
+                event.summary.value.add(tag=name, simple_value=value)
+        self._board.write_event(event)
+        if event.wall_time - self._flushed_at > BOARD_FLUSH_SECONDS:
+            self._board.flush()
+            self._flushed_at = event.wall_time
 
     def close(self) -> None:
-        self._file.close()
         self._board.close()

@@ -10,9 +10,10 @@ from jaxzero.algorithms.base import Algorithm
 from jaxzero.algorithms.config import RunConfig
 from jaxzero.algorithms.registry import ALGORITHMS, Family
 from jaxzero.config.base import SettingError, blaming
-from jaxzero.config.errors import UserError, unknown
+from jaxzero.config.errors import OwnGameError, UserError, unknown
 from jaxzero.config.files import place_of_setting, read_toml
-from jaxzero.envs.registry import make_env
+from jaxzero.envs.base import Env
+from jaxzero.envs.registry import NAMES, make_env
 from jaxzero.training.presets import PRESETS
 
 
@@ -24,6 +25,8 @@ class Recipe:
     layers: tuple[Mapping[str, Any], ...] = ()
     sized: bool = False
     """Whether those defaults are sized from the env, or are the config class's own."""
+    withheld_env: str | None = None
+    """Where a stored run's own game came from. That code runs only if the user names it again."""
 
     @classmethod
     def named(cls, source: str | Path) -> Self:
@@ -31,7 +34,8 @@ class Recipe:
         if not is_config_file(source):
             return cls._of_preset(str(source))
         table = read_toml(Path(source))
-        if isinstance(table.get("run"), dict) and (own_parts := table["run"].get("own_parts")):
+        about = table["run"] if isinstance(table.get("run"), dict) else {}
+        if own_parts := [part for part in about.get("own_parts", ()) if part != "env"]:
             raise UserError(
                 f"{source} needs your own {' and '.join(own_parts)}; "
                 "build that algorithm in Python, and pass it to jaxzero.train"
@@ -44,10 +48,13 @@ class Recipe:
         """A user's file changes a `preset`. A run's file is complete, and has a `run` table."""
         settings = dict(table)
         if isinstance(settings.get("run"), dict):
-            name = str(settings.pop("run").get("algorithm"))
+            about = settings.pop("run")
+            name, withheld = str(about.get("algorithm")), None
             if name not in ALGORITHMS:
                 raise SettingError("run.algorithm", str(unknown("algorithm", name, ALGORITHMS)))
-            return cls(ALGORITHMS[name]).changed(settings)
+            if "env" in about.get("own_parts", ()) or settings.get("env") not in NAMES:
+                withheld = str(about.get("env_source", "FILE.py:CLASS"))
+            return cls(ALGORITHMS[name], withheld_env=withheld).changed(settings)
         with blaming("preset"):
             preset = cls._of_preset(str(settings.pop("preset", "alphazero")))
         return preset.changed(settings)
@@ -71,12 +78,16 @@ class Recipe:
             config = config.replace(**layer)
         return config
 
-    def build(self) -> Algorithm:
+    def build(self, env: Env | None = None) -> Algorithm:
+        """The algorithm for `env`, or by default for the game that the settings name."""
         config = self.config()
-        if not config.env:
-            raise UserError("no env is set; name a game with --env (`jaxzero list` shows them)")
-        with blaming("env"):
-            env = make_env(config.env)
+        if env is None:
+            if self.withheld_env is not None and all("env" not in x for x in self.layers[1:]):
+                raise OwnGameError(config.env, self.withheld_env)
+            if not config.env:
+                raise UserError("no env is set; name a game with --env (`jaxzero list` shows them)")
+            with blaming("env"):
+                env = make_env(config.env)
         return self.family.build(
             env, self.config(self.family.sized_for(env)) if self.sized else config
         )

@@ -12,15 +12,22 @@ import numpy as np
 from jaxzero.agents.base import Agent
 from jaxzero.algorithms.base import Algorithm, TrainState
 from jaxzero.algorithms.config import RunConfig
-from jaxzero.config.base import settings
 from jaxzero.config.errors import UserError
 from jaxzero.envs.base import Env
 from jaxzero.evaluation.analysis import Answer, analyse
 from jaxzero.evaluation.positions import Position
 from jaxzero.training.checkpoints import Checkpoints
+from jaxzero.training.example_files import require_new_npz, write_examples
 from jaxzero.training.folder import RunFolder
 from jaxzero.training.metrics import Line, read_lines
-from jaxzero.training.recipes import Recipe, pointing_into
+from jaxzero.training.stored import StoredRun
+from jaxzero.training.weights import (
+    last_checkpoint,
+    read_weights,
+    snapshot_file,
+    snapshots,
+    split_snapshot,
+)
 from jaxzero.viz.curves import plot_curves
 
 
@@ -31,6 +38,8 @@ class Run:
     path: Path
     algorithm: Algorithm = dataclasses.field(repr=False)
     config: RunConfig = dataclasses.field(repr=False)
+    snapshot: int | None = None
+    """The iteration whose weights play, if the run was opened as `DIR@ITERATION`."""
 
     @property
     def env(self) -> Env:
@@ -39,23 +48,45 @@ class Run:
     @property
     def metrics(self) -> list[Line]:
         """The lines of `metrics.jsonl`."""
-        return read_lines(RunFolder(self.path).metrics_file)
+        return read_lines(self._folder.metrics_file)
 
     @property
     def finished(self) -> bool:
         """Whether the run has spent its budget, and is saved."""
-        return saved_progress(RunFolder(self.path), self.config) == 1
+        return saved_progress(self._folder, self.config) == 1
+
+    @property
+    def snapshots(self) -> list[int]:
+        """The iterations that have a snapshot."""
+        return list(snapshots(self._folder))
 
     @functools.cached_property
     def state(self) -> TrainState:
         """The whole training state."""
-        return jax.device_put(self._checkpoints.read_state(self._iteration(), self._shapes))
+        if self.snapshot is not None:
+            raise UserError(f"a snapshot holds only weights; open {self.path} itself")
+        checkpoint = last_checkpoint(self._folder, *TrainState._fields)
+        return jax.device_put(checkpoint.state(self._shapes))
 
     @functools.cached_property
     def params(self) -> Any:
         """The weights that play."""
-        shared = self._checkpoints.read(self._iteration(), "shared", self._shapes.shared)
-        return jax.device_put(shared.params)
+        return jax.device_put(read_weights(self._folder, self.snapshot, self._shapes.shared.params))
+
+    def sample(self, batch: int, seed: int = 0) -> Any:
+        """`batch` stored examples, as learning draws them; fewer while some lanes have none."""
+        draw = jax.jit(self.algorithm.sample, static_argnums=2)
+        items, valid = jax.device_get(draw(self.state, jax.random.key(seed), batch))
+        return jax.tree.map(lambda x: x[valid], items)
+
+    def export(self, file: str | Path) -> int:
+        """Writes the examples of finished games to a new `.npz` file, and says how many."""
+        require_new_npz(Path(file))
+        examples = self.algorithm.examples(self.state)
+        if not (count := len(next(iter(examples.values())))):
+            raise UserError(f"{self.path} has finished no game yet; train it for longer")
+        write_examples(Path(file), examples)
+        return count
 
     def agent(self, simulations: int | None = None) -> Agent:
         """The player: by default with its config's search, and with 0 the raw network."""
@@ -85,58 +116,34 @@ class Run:
         return state_shapes(self.algorithm)
 
     @property
-    def _checkpoints(self) -> Checkpoints:
-        return Checkpoints(RunFolder(self.path).checkpoints)
-
-    def _iteration(self) -> int:
-        if (iteration := self._checkpoints.latest()) is None:
-            raise UserError(
-                f"{self.path} has no checkpoint yet; wait for one, "
-                f"or run: {RunFolder(self.path).resume_command}"
-            )
-        return iteration
+    def _folder(self) -> RunFolder:
+        return RunFolder(self.path)
 
 
 def saved_progress(folder: RunFolder, config: RunConfig) -> float:
     """The share of `config`'s budget that the last checkpoint in `folder` had spent."""
-    checkpoints = Checkpoints(folder.checkpoints)
-    if (iteration := checkpoints.latest()) is None:
+    if (checkpoint := Checkpoints(folder.checkpoints).newest(parts=())) is None:
         return 0.0
-    return config.progress(iteration, checkpoints.read_totals(iteration)["seconds"])
+    return config.progress(checkpoint.totals["iteration"], checkpoint.totals["seconds"])
 
 
 def state_shapes(algorithm: Algorithm) -> TrainState:
     return jax.eval_shape(algorithm.init, jax.eval_shape(jax.random.key, 0))
 
 
-def load(path: str | Path, algorithm: Algorithm | None = None) -> Run:
-    """Opens the run in the folder `path`. It runs no code from there.
+def load(
+    path: str | Path, algorithm: Algorithm | None = None, *, env: str | Env | None = None
+) -> Run:
+    """Opens the run in the folder `path`, or its snapshot `path@ITERATION`.
+
+    It runs no code that the folder holds or names.
 
     Args:
-        algorithm: needed for a run that was made with your own env, network or other part.
+        algorithm: needed for a run that was made with your own network, loss or other part.
+        env: enough for a run whose only part of your own is the game.
     """
-    recipe = stored_recipe(Path(path), algorithm)
-    return Run(Path(path), algorithm or recipe.build(), recipe.config())
-
-
-def stored_recipe(path: Path, algorithm: Algorithm | None) -> Recipe:
-    """The recipe of the run in `path`, if `algorithm` (or none) is what made it."""
-    folder = RunFolder(path)
-    table = folder.read_config()
-    with pointing_into(folder.config_file):
-        recipe = Recipe.from_table(table)
-    own_parts = tuple(table["run"].get("own_parts", ()))
-    if own_parts != (algorithm.own_parts if algorithm else ()):
-        made_with = f"your own {' and '.join(own_parts)}" if own_parts else "built-in parts only"
-        raise UserError(
-            f"{path} was made with {made_with}; build that algorithm again in Python and pass "
-            f"it: jaxzero.load({str(path)!r}, algorithm), and likewise to resume"
-        )
-    if algorithm is not None:
-        stored = recipe.config()
-        for name in settings(type(stored)).keys() - settings(RunConfig).keys() | {"env"}:
-            if getattr(stored, name) != getattr(algorithm.config, name, None):
-                raise UserError(
-                    f"this algorithm's {name} differs from {folder.config_file}; match it"
-                )
-    return recipe
+    folder, snapshot = split_snapshot(path)
+    stored = StoredRun.read(folder)
+    if snapshot is not None:
+        snapshot_file(stored.folder, snapshot)
+    return Run(folder, stored.algorithm(algorithm, env), stored.config, snapshot)

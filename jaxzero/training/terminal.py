@@ -1,11 +1,8 @@
-"""A run's dealings with the terminal: the progress bar, and signals to stop."""
+"""A run's progress, shown in the terminal."""
 
 import contextlib
-import signal
-import threading
 import time
 from collections.abc import Callable, Iterator
-from typing import Any
 
 import rich.console
 import rich.progress
@@ -52,31 +49,6 @@ def _status(first: Line, line: Line) -> str:
     if gained := line["progress"] - first["progress"]:
         seconds = round((1 - line["progress"]) * (line["seconds"] - first["seconds"]) / gained)
         left = f"{seconds // 60}:{seconds % 60:02}"
+    loss = f"  loss {line['loss']:.3f}" if "loss" in line else ""
     speed = line["positions_per_second"]
-    return (
-        f"{line['progress']:4.0%}  {left} left  loss {line['loss']:.3f}  {speed:,.0f} positions/s"
-    )
-
-
-@contextlib.contextmanager
-def stop_requests() -> Iterator[Callable[[], bool]]:
-    """Gives a function that says whether Ctrl-C or SIGTERM has come. A second one acts as usual."""
-    requested = threading.Event()
-    on_main_thread = threading.current_thread() is threading.main_thread()
-    signals = (signal.SIGINT, signal.SIGTERM) if on_main_thread else ()
-    usual = {number: signal.getsignal(number) for number in signals}
-
-    def restore() -> None:
-        for number, handler in usual.items():
-            signal.signal(number, handler)
-
-    def request(*_: Any) -> None:
-        requested.set()
-        restore()
-
-    for number in signals:
-        signal.signal(number, request)
-    try:
-        yield requested.is_set
-    finally:
-        restore()
+    return f"{line['progress']:4.0%}  {left} left{loss}  {speed:,.0f} positions/s"

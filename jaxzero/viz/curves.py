@@ -1,6 +1,7 @@
 """Learning curves."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,26 +16,53 @@ PANELS = {
 
 def plot_curves(columns: Mapping[str, np.ndarray], title: str) -> Any:
     """A matplotlib figure of a run's metrics, a column each, with NaN where a line has none."""
-    from matplotlib.figure import Figure  # Half a second that only plots should pay.
-
     panels = {
         heading: names
         for heading, part in PANELS.items()
         if (names := [name for name in columns if part in name and not name.startswith("run_")])
     }
-    figure = Figure(figsize=(4 * max(len(panels), 1), 3.4), dpi=130, layout="constrained")
+    figure, all_axes = _panels(list(panels), "minutes")
     figure.suptitle(title, parse_math=False)
-    for number, (heading, names) in enumerate(panels.items(), start=1):
-        axes = figure.add_subplot(1, len(panels), number, title=heading, xlabel="minutes")
+    for axes, names in zip(all_axes, panels.values(), strict=True):
         for name in names:
             known = ~np.isnan(columns[name])
-            label = name.removeprefix("score/").replace("$", r"\$")
+            label = _plain(name.removeprefix("score/"))
             style = "o-" if known.sum() < 30 else "-"
             axes.plot(
                 columns["seconds"][known] / 60, columns[name][known], style, label=label, ms=4
             )
-        axes.set_ylim(bottom=0)
-        axes.grid(alpha=0.25)
-        axes.spines[["top", "right"]].set_visible(False)
+        axes.set_ylim(bottom=min(axes.dataLim.ymin, 0))
         axes.legend(frameon=False)
     return figure
+
+
+def plot_bands(
+    panels: Mapping[str, Mapping[str, Sequence[np.ndarray]]], file: str | Path | None = None
+) -> Any:
+    """A figure with a panel per heading, of labelled `(iteration, mean, low, high)` curves."""
+    figure, all_axes = _panels(list(panels), "iteration")
+    for axes, curves in zip(all_axes, panels.values(), strict=True):
+        for label, (iteration, mean, low, high) in curves.items():
+            [line] = axes.plot(
+                iteration, mean, "o-" if len(mean) < 30 else "-", label=_plain(label), ms=4
+            )
+            axes.fill_between(iteration, low, high, color=line.get_color(), alpha=0.2, linewidth=0)
+        axes.legend(frameon=False)
+    if file is not None:
+        figure.savefig(file)
+    return figure
+
+
+def _panels(headings: list[str], across: str) -> tuple[Any, list[Any]]:
+    from matplotlib.figure import Figure  # Half a second that only plots should pay.
+
+    figure = Figure(figsize=(4 * max(len(headings), 1), 3.4), dpi=130, layout="constrained")
+    for number, heading in enumerate(headings, start=1):
+        axes = figure.add_subplot(1, len(headings), number, title=_plain(heading), xlabel=across)
+        axes.grid(alpha=0.25)
+        axes.spines[["top", "right"]].set_visible(False)
+    return figure, figure.axes
+
+
+def _plain(text: str) -> str:
+    return text.replace("$", r"\$")

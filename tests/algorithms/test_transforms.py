@@ -8,7 +8,7 @@ import pytest
 from jax.sharding import PartitionSpec
 
 import jaxzero as jz
-from jaxzero.training.devices import AXIS, make_mesh, on_mesh
+from jaxzero.training.devices import AXIS, Spread, make_mesh
 from jaxzero.training.presets import PRESETS
 from jaxzero.training.run import state_shapes
 from tests.support import KEY, assert_same, tiny
@@ -43,7 +43,7 @@ def test_pmap_and_shard_map_agree_and_keep_their_devices_in_step():
     start = jax.device_get(jax.jit(algorithm.init)(KEY))
     assert_same(jz.merge(jz.split(start, 4)), start)
     parts, metrics = jax.pmap(lambda s: algorithm.step(s, "d"), axis_name="d")(jz.split(start, 4))
-    whole, whole_metrics = on_mesh(algorithm.step, mesh_of(4))(start)
+    whole, whole_metrics = Spread(mesh_of(4)).jit(algorithm.step)(start)
     assert_close(jz.merge(parts), whole)
     assert metrics["env_steps"].tolist() == [8 * 9] * 4 == [whole_metrics["env_steps"]] * 4
     for leaf in jax.tree.leaves(jax.device_get(parts.shared)):
@@ -54,8 +54,8 @@ def test_pmap_and_shard_map_agree_and_keep_their_devices_in_step():
 
 @pytest.mark.parametrize("devices", [2, 4])
 def test_gradients_do_not_depend_on_the_number_of_devices(devices):
-    algorithm = tiny()
-    state, _ = jax.jit(algorithm.self_play)(jax.jit(algorithm.init)(KEY))
+    algorithm = tiny(self_play={"moves": 7}, network={"blocks": 1})
+    state, _ = jax.jit(algorithm.step)(jax.jit(algorithm.init)(KEY))
     sample = jax.device_get(jax.jit(algorithm.sample, static_argnums=2)(state, KEY, 64))
     assert 0 < sample.valid.sum() < 64  # So that the devices' shares differ.
     spread = jax.shard_map(
@@ -66,16 +66,24 @@ def test_gradients_do_not_depend_on_the_number_of_devices(devices):
         check_vma=False,
     )
     params = jax.device_get(state.shared.params)
-    assert_close(jax.jit(spread)(params, sample), jax.jit(algorithm.gradients)(params, sample))
+    together, alone = (
+        np.concatenate(jax.tree.leaves(jax.jit(gradients)(params, sample)[0]), axis=None)
+        for gradients in (spread, algorithm.gradients)
+    )
+    difference = np.linalg.norm(together - alone) / np.linalg.norm(alone)
+    print(f"{devices} devices: {difference:.1e} of the norm")
+    assert difference < 1e-5
+    assert np.count_nonzero(alone) > len(alone) / 2
 
 
 @pytest.mark.parametrize(
-    ("phase", "devices"), [("self_play", 1), ("learn", 1), ("step", 1), ("step", 2)]
+    ("phase", "devices", "seeds"),
+    [("self_play", 1, 1), ("learn", 1, 1), ("step", 1, 1), ("step", 2, 1), ("step", 1, 2)],
 )
-def test_nothing_copies_the_ring(phase, devices):
-    algorithm = tiny(replay={"capacity": 2**22})
-    shapes = state_shapes(algorithm)
-    compiled = on_mesh(getattr(algorithm, phase), mesh_of(devices)).lower(shapes).compile()
+def test_nothing_copies_the_ring(phase, devices, seeds):
+    algorithm, spread = tiny(replay={"capacity": 2**22}), Spread(mesh_of(devices), seeds)
+    shapes = spread.for_all_seeds(state_shapes(algorithm))
+    compiled = spread.jit(getattr(algorithm, phase)).lower(shapes).compile()
     memory, ring_bytes = compiled.memory_analysis(), 4 * shapes.lanes.ring.rows.size // devices
     assert memory.alias_size_in_bytes >= ring_bytes
     assert memory.temp_size_in_bytes < ring_bytes / 20

@@ -102,7 +102,7 @@ def test_analyse(call):
         ("train alphazero --env pgx:kuhn_poker", "hidden information"),
         ("resume nowhere", "holds no run"),
         ("eval", "Missing from jaxzero eval: AGENT"),
-        ("eval random --env pgx:2048", "1-player game"),
+        ("eval random --env pgx:2048 --opponent random", "1-player game; give no opponent"),
         ("eval " + "x" * 300, "name too long"),
         ("eval random", "--env"),
         ("eval RUN --opponent randon", "did you mean 'random'"),

@@ -29,7 +29,7 @@ def after_step(change):
         (after_step(lambda s, key: s._replace(rewards=s.rewards / 0)), "not finite"),
         (
             after_step(lambda s, key: s._replace(terminated=jax.random.bernoulli(key))),
-            "set chance = True",
+            "set random_steps = True",
         ),
         ({"symmetries": lambda self, c, a: [(c, a), (c[::-1], a)]}, "a symmetry changes the game"),
         ({"symmetries": lambda self, c, a: [(c[::-1], a)]}, "first must leave them alone"),

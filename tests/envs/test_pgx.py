@@ -44,10 +44,6 @@ def test_symmetries_commute_with_moves_and_keep_the_pass(name):
     assert symmetry_tables(env).actions[:, -1].tolist() == [env.num_actions - 1] * 8
 
 
-@pytest.mark.parametrize(
-    ("name", "reason"),
-    [("kuhn_poker", "hidden information"), ("backgammon", "chance"), ("2048", "1-player")],
-)
-def test_alphazero_refuses_a_game_on_which_it_would_cheat_or_be_wrong(name, reason):
-    with pytest.raises(jz.UserError, match=f"AlphaZero cannot play pgx:{name}: .*{reason}"):
-        jz.make_algorithm("alphazero", env=f"pgx:{name}")
+def test_alphazero_refuses_a_game_on_which_it_would_cheat():
+    with pytest.raises(jz.UserError, match=r"cannot play pgx:kuhn_poker: .*hidden information"):
+        jz.make_algorithm("alphazero", env="pgx:kuhn_poker")

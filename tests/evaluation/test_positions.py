@@ -7,7 +7,7 @@ from jaxzero.evaluation.positions import Position, read_positions
 from tests.support import CONNECT_FOUR, TIC_TAC_TOE, at, constant_network
 
 ROWS = [("", "LLDWDLL"), ("4453", "WDLLLLL"), ("111111", "xLLLLLL")]
-LEFTMOST = network_agent(constant_network([6, 5, 4, 3, 2, 1, 0], 0.0), None)
+LEFTMOST = network_agent(CONNECT_FOUR, constant_network([6, 5, 4, 3, 2, 1, 0], 0.0), None)
 
 
 def written(tmp_path, text, encoding="utf-8"):

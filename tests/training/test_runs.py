@@ -22,7 +22,7 @@ def train(out, source="tic-tac-toe", **changes):
 
 
 def untimed(run):
-    return [{k: v for k, v in line.items() if "second" not in k} for line in run.metrics]
+    return [{k: v for k, v in line.items() if "second" not in k and k != "memory_bytes"} for line in run.metrics]
 
 
 def contents(folder):
@@ -159,11 +159,11 @@ def test_a_run_that_does_not_match_its_config_is_refused(copy, old, new, message
 def test_your_own_game_trains_and_loads_only_when_named_again(tmp_path):
     algorithm = tiny(ExtraTurn(), optimizer={"learning_rate": 0.03})
     jz.train(algorithm, out=tmp_path, iterations=10, progress=False)
-    with pytest.raises(jz.UserError, match="your own env"):
+    with pytest.raises(jz.UserError, match="your own game ExtraTurn"):
         jz.load(tmp_path)
-    with pytest.raises(jz.UserError, match="your own env"):
+    with pytest.raises(jz.UserError, match="your own game ExtraTurn"):
         jz.train(tmp_path / "config.toml")
-    with pytest.raises(jz.UserError, match="optimizer differs"):
+    with pytest.raises(jz.UserError, match="optimizer.learning_rate is 0.03 there"):
         jz.resume(tmp_path, tiny(ExtraTurn()))
     answer = jz.load(tmp_path, algorithm).analyse("", simulations=0)
     assert answer.policy[0] > 0.8

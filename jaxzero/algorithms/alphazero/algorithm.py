@@ -7,6 +7,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import optax
 from jax import Array
 
@@ -16,13 +17,17 @@ from jaxzero.algorithms.alphazero.config import AlphaZeroConfig
 from jaxzero.algorithms.alphazero.examples import (
     Examples,
     example_spec,
+    holding,
+    settled_examples,
     settling_span,
     under_random_symmetries,
 )
 from jaxzero.algorithms.alphazero.forks import Fork
+from jaxzero.algorithms.alphazero.gating import Gate, challenge
 from jaxzero.algorithms.alphazero.loss import Loss, policy_value_loss
 from jaxzero.algorithms.alphazero.self_play import self_play
 from jaxzero.algorithms.alphazero.state import Lanes, Shared
+from jaxzero.algorithms.alphazero.targets import Target
 from jaxzero.algorithms.base import Algorithm, Clock, Metrics, Phase, TrainState
 from jaxzero.algorithms.collectives import device_count, total
 from jaxzero.algorithms.optimizer import make_optimizer, rate_share
@@ -31,9 +36,10 @@ from jaxzero.envs.base import Env, observation_spec, require_plannable
 from jaxzero.envs.batched import BatchedEnv
 from jaxzero.envs.registry import is_built_in
 from jaxzero.envs.symmetry import symmetry_tables
-from jaxzero.networks.policy_value import Network, make_network
+from jaxzero.networks.base import Network, check_network
+from jaxzero.networks.policy_value import make_network
 from jaxzero.replay.ring import Ring, Sample
-from jaxzero.search.planner import Planner, make_planner
+from jaxzero.search.planner import Planner, blank_trees, make_planner, tree_bytes
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -46,6 +52,7 @@ class AlphaZero(Algorithm):
     loss: Loss
     optimizer: optax.GradientTransformation
     planner: Planner
+    targets: Mapping[str, Target]
     own_parts: tuple[str, ...]
     name: str = "alphazero"
 
@@ -53,38 +60,44 @@ class AlphaZero(Algorithm):
         params_key, games_key, lanes_key = jax.random.split(key, 3)
         count, spec = self.config.self_play.lanes, observation_spec(self.env)
         params = self.network.init(params_key, jnp.zeros((1, *spec.shape), spec.dtype))
-        shared = Shared(
-            params=params,
-            latest=jax.tree.map(jnp.copy, params),  # One buffer cannot be donated twice.
-            optimizer=self.optimizer.init(params),
-            clock=Clock.start(self.config),
-        )
         games = BatchedEnv(self.env).init(games_key, count)
+        example = example_spec(self.env, self.targets)
         lanes = Lanes(
             key=jax.random.key_data(jax.random.split(lanes_key, count)),
             games=games,
-            ring=Ring.empty(example_spec(self.env), count, self.config.replay.capacity // count),
+            gained=jnp.zeros(count),
+            ring=Ring.empty(example, count, self.config.replay.capacity // count),
             unsettled=jnp.zeros(count, jnp.int32),
             fork=Fork.none_yet(games) if self.config.self_play.fork_share else None,
+            tree=blank_trees(self.env, self.config.search, count),
         )
-        return TrainState(shared, lanes)
+        return TrainState(self._shared(params), lanes)
+
+    def _shared(self, params: Any) -> Shared:
+        # One buffer cannot be donated twice.
+        latest, candidate = (jax.tree.map(jnp.copy, params) for _ in range(2))
+        gate = Gate(candidate, jnp.int32(0)) if self.config.gating.every else None
+        return Shared(params, latest, self.optimizer.init(params), Clock.start(self.config), gate)
 
     @property
     def phases(self) -> Mapping[str, Phase]:
-        return {"self_play": self.self_play, "learn": self.learn}
+        phases = {"self_play": self.self_play, "learn": self.learn}
+        return phases | {"gate": self.gate} if self.config.gating.every else phases
 
     def self_play(
         self, state: TrainState, axis_name: str | None = None
     ) -> tuple[TrainState, Metrics]:
         """Plays `self_play.moves` moves in every lane, and stores the positions."""
-        lanes, metrics = self_play(
-            self.env, self.planner, self.config, state.shared.params, state.lanes, axis_name
-        )
+        parts = self.env, self.planner, self.targets, self.config
+        lanes, metrics = self_play(*parts, state.shared.params, state.lanes, axis_name)
         return state._replace(lanes=lanes), metrics
 
     def learn(self, state: TrainState, axis_name: str | None = None) -> tuple[TrainState, Metrics]:
         """Makes `learn.updates` updates, or none before a game has ended, and moves the clock."""
-        config = self.config.learn
+        config, clock = self.config.learn, state.shared.clock.tick()
+        if not config.updates:
+            idle = {"updates": jnp.int32(0), "diverged": jnp.bool_(False)}
+            return state._replace(shared=state.shared._replace(clock=clock)), idle
         lanes, key = state.lanes.next_key()
         batch = config.batch // device_count(axis_name)
         rate = rate_share(self.config.optimizer, state.shared.clock.progress)
@@ -94,17 +107,25 @@ class AlphaZero(Algorithm):
             grads, metrics = self.gradients(shared.latest, sample, axis_name)
             updates, optimizer = self.optimizer.update(grads, shared.optimizer, shared.latest)
             latest = optax.tree.add_scale(shared.latest, rate * any_settled, updates)
-            params = optax.incremental_update(latest, shared.params, 1 - config.average)
-            return Shared(params, latest, optimizer, shared.clock), metrics
+            shared = shared._replace(latest=latest, optimizer=optimizer)
+            return shared.following_latest(1 - config.average), metrics
 
         any_settled = total(jnp.sum(lanes.ring.size > lanes.unsettled), axis_name) > 0
         shared, metrics = jax.lax.scan(update, state.shared, jax.random.split(key, config.updates))
         metrics = jax.tree.map(jnp.mean, metrics) | {
-            "diverged": ~jnp.isfinite(metrics["loss"].sum() + optax.tree.sum(shared.params)),
+            "diverged": ~jnp.isfinite(metrics["loss"].sum() + optax.tree.sum(shared.latest)),
             "updates": config.updates * any_settled,
             "learning_rate_share": rate,
         }
-        return TrainState(shared._replace(clock=shared.clock.tick()), lanes), metrics
+        return TrainState(shared._replace(clock=clock), lanes), metrics
+
+    def gate(self, state: TrainState, axis_name: str | None = None) -> tuple[TrainState, Metrics]:
+        """Every `gating.every` calls, lets the new weights play if they beat the old."""
+        shared, (lanes, key) = state.shared, state.lanes.next_key()
+        gate, params, metrics = challenge(
+            self.env, self.planner, self.config.gating, shared.gate, shared.params, key, axis_name
+        )
+        return TrainState(shared._replace(params=params, gate=gate), lanes), metrics
 
     def sample(self, state: TrainState, key: Array, batch: int) -> Sample:
         """Examples from finished games within the history window, as `learn` draws them."""
@@ -114,7 +135,7 @@ class AlphaZero(Algorithm):
         window = jnp.maximum(share * ring.capacity, 1).astype(jnp.int32)
         examples, valid = ring.sample(draw_key, batch, skip=state.lanes.unsettled, window=window)
         if self.config.learn.symmetries and len((tables := symmetry_tables(self.env)).cells) > 1:
-            examples = under_random_symmetries(symmetry_key, examples, tables)
+            examples = under_random_symmetries(symmetry_key, examples, tables, self.targets)
         return Sample(examples, valid)
 
     def gradients(
@@ -133,24 +154,43 @@ class AlphaZero(Algorithm):
 
     def agent(self, params: Any, simulations: int | None = None) -> Agent:
         if simulations == 0:
-            return network_agent(self.network.apply, params)
+            return network_agent(self.env, self.network.apply, params)
         search = self.config.play.replace(gumbel_scale=0, dirichlet_fraction=0)
         if simulations is not None:
             search = search.replace(simulations=simulations)
         return search_agent(self.env, self.network.apply, params, search, self.config.discount)
 
     def check_devices(self, count: int) -> None:
-        sizes = {
-            "self_play.lanes": self.config.self_play.lanes,
-            "learn.batch": self.config.learn.batch,
-        }
-        for name, size in sizes.items():
-            if size % count:
+        config = self.config
+        sizes = [("self_play.lanes", config.self_play.lanes, count)]
+        sizes += [("learn.batch", config.learn.batch, count)]
+        sizes += [("gating.games", config.gating.games, 2 * count)] * bool(config.gating.every)
+        for name, size, unit in sizes:
+            if size % unit:
                 raise SettingError(
                     name,
                     f"{count} devices cannot share {size}; "
-                    f"make it a multiple of {count}, or change devices",
+                    f"make it a multiple of {unit}, or change devices",
                 )
+
+    def working_bytes(self) -> int:
+        config = self.config
+        trees = max(config.self_play.lanes, config.gating.games * bool(config.gating.every))
+        example = sum(4 * leaf.size for leaf in example_spec(self.env, self.targets).values())
+        return max(trees * tree_bytes(self.env, config.search), config.learn.batch * example)
+
+    def with_params(self, state: TrainState, params: Any) -> TrainState:
+        return state._replace(shared=self._shared(params))
+
+    def examples(self, state: TrainState) -> dict[str, np.ndarray]:
+        return settled_examples(state.lanes.ring, state.lanes.unsettled)
+
+    def with_examples(self, state: TrainState, examples: Mapping[str, np.ndarray]) -> TrainState:
+        return state._replace(lanes=state.lanes._replace(ring=holding(state.lanes.ring, examples)))
+
+
+def require_fit(env: Env) -> None:
+    require_plannable(env, "AlphaZero")
 
 
 def alphazero(
@@ -161,6 +201,7 @@ def alphazero(
     loss: Loss | None = None,
     optimizer: optax.GradientTransformation | None = None,
     planner: Planner | None = None,
+    targets: Mapping[str, Target] | None = None,
 ) -> AlphaZero:
     """AlphaZero (Silver et al., 2018) for `env`. Each part left out is built from `config`.
 
@@ -171,8 +212,9 @@ def alphazero(
     Args:
         optimizer: at its peak rate; `config.optimizer`'s schedule scales its updates.
         planner: the search of self-play.
+        targets: more to store with each position, for your own `loss`.
     """
-    require_plannable(env, "AlphaZero")
+    require_fit(env)
     config = (config or AlphaZeroConfig()).replace(env=env.name)
     least = config.self_play.lanes * settling_span(env, config.self_play.moves)
     if config.replay.capacity < least:
@@ -181,8 +223,12 @@ def alphazero(
             f"{config.replay.capacity} is too small for a game of {env.name} in "
             f"each of {config.self_play.lanes} lanes; make it at least {least}",
         )
+    if config.gating.every and env.num_players == 1:
+        raise SettingError("gating.every", f"{env.name} has one player, so no match; set it to 0")
+    if network is not None:
+        check_network(network, env)
     given = {"network": network, "loss": loss, "optimizer": optimizer, "planner": planner}
-    own_parts = [name for name, part in given.items() if part is not None]
+    own_parts = [name for name, part in (given | {"targets": targets}).items() if part]
     network = network or make_network(env, config.network)
     return AlphaZero(
         env=env,
@@ -191,5 +237,6 @@ def alphazero(
         loss=loss or functools.partial(policy_value_loss, value_weight=config.learn.value_weight),
         optimizer=optimizer or make_optimizer(config.optimizer),
         planner=planner or make_planner(env, network.apply, config.search, config.discount),
+        targets=dict(targets or {}),
         own_parts=tuple(own_parts if is_built_in(env) else ["env", *own_parts]),
     )

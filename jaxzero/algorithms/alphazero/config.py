@@ -40,14 +40,26 @@ class ReplayConfig(Config):
 class LearnConfig(Config):
     batch: Count = 512
     """Positions per update, over all devices."""
-    updates: Count = 16
-    """Updates in an iteration."""
+    updates: Whole = 16
+    """Updates in an iteration; 0 for self-play alone."""
     symmetries: bool = True
     """Show each position under a random one of the game's symmetries."""
     value_weight: NonNegative = 2.0
     """Of the value loss, against the policy loss."""
     average: Decay = 0.0
     """Self-play and agents use a running average of the weights, with this decay per update."""
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class GatingConfig(Config):
+    every: Whole = 0
+    """Iterations between matches of the new weights against those that play; 0 for no gate."""
+    games: Count = 64
+    """In a match, over all devices."""
+    win_share: Share = 0.55
+    """Of the games that are not drawn, the share that the new weights must win."""
+    opening_moves: Whole = 2
+    """Each pair of games starts with this many random moves."""
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -64,4 +76,5 @@ class AlphaZeroConfig(RunConfig):
     self_play: SelfPlayConfig = SelfPlayConfig()
     replay: ReplayConfig = ReplayConfig()
     learn: LearnConfig = LearnConfig()
+    gating: GatingConfig = GatingConfig()
     optimizer: OptimizerConfig = OptimizerConfig()

@@ -5,26 +5,45 @@ stores both terms. When the game ends, the sum is written back over `value`, and
 until then the position is not sampled.
 """
 
+from collections.abc import Mapping
+
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
+from jaxzero.algorithms.alphazero.targets import Target, target_specs
+from jaxzero.config.errors import UserError
 from jaxzero.envs.base import Env, observation_spec
+from jaxzero.envs.batched import select
 from jaxzero.envs.symmetry import Symmetries, rearrange
 from jaxzero.replay.ring import Ring
 
 Examples = dict[str, Array]
-"""`observation` `[..., *shape]`, `legal` and `policy` `[..., A]`, `value` and `link` `[...]`."""
+"""`observation` `[..., *shape]`, `legal` and `policy` `[..., A]`, `value` `[...]`, own targets."""
+
+BOOKKEEPING = ("link", "last")
+"""Stored only to settle the rest. `last` marks a game's last move, for targets that need it."""
+
+MAX_WAIT = 512
+"""A game longer than this is settled in pieces, each ending on the search's value."""
 
 
-def example_spec(env: Env) -> dict[str, jax.ShapeDtypeStruct]:
-    return {
+def example_spec(env: Env, targets: Mapping[str, Target]) -> dict[str, jax.ShapeDtypeStruct]:
+    spec = {
         "observation": observation_spec(env),
         "legal": jax.ShapeDtypeStruct((env.num_actions,), bool),
         "policy": jax.ShapeDtypeStruct((env.num_actions,), jnp.float16),
         "value": jax.ShapeDtypeStruct((), jnp.float32),
         "link": jax.ShapeDtypeStruct((), jnp.float32),
     }
+    if taken := targets.keys() & {*spec, *BOOKKEEPING}:
+        raise UserError(f"a target is already called {taken.pop()!r}; choose another name")
+    if any(target.at_end for target in targets.values()):
+        if env.max_moves > MAX_WAIT:
+            raise UserError(f"an at_end target needs games of at most {MAX_WAIT} moves; drop it")
+        spec["last"] = jax.ShapeDtypeStruct((), bool)
+    return spec | target_specs(env, targets)
 
 
 def return_terms(
@@ -45,32 +64,71 @@ def return_terms(
 
 def settling_span(env: Env, moves: int) -> int:
     """How far back a write-back may reach: a whole game, and the rest of an iteration's `moves`."""
-    return env.max_moves + moves
+    return min(env.max_moves, MAX_WAIT) + moves
 
 
-def settle(ring: Ring, unsettled: Array, span: int) -> Ring:
-    """Writes back the value targets of every finished game among the newest `span` items.
+def settle(ring: Ring, unsettled: Array, span: int, targets: Mapping[str, Target]) -> Ring:
+    """Writes back the targets of every finished game among the newest `span` items.
 
     Args:
         unsettled: `[lanes]`: how many of the newest items belong to a game still in progress.
     """
     newest = ring.newest(span)
+    at_end = [name for name, target in targets.items() if target.at_end]
 
-    def back(later: Array, terms: tuple[Array, Array]) -> tuple[Array, Array]:
-        target = terms[0] + terms[1] * later
-        return target, target
+    def back(later: Examples, own: Examples) -> tuple[Examples, Examples]:
+        settled = {name: select(own["last"], own[name], later[name]) for name in at_end}
+        settled["value"] = own["value"] + own["link"] * later["value"]
+        return settled, settled
 
-    terms = newest["value"].T, newest["link"].T
-    _, targets = jax.lax.scan(back, jnp.zeros(ring.lanes), terms, reverse=True)
-    waiting = jnp.arange(span)[::-1] < unsettled[:, None]
-    value = jnp.where(waiting, newest["value"], targets.T)
-    return ring.amend({"value": value, "link": jnp.where(waiting, newest["link"], 0)})
+    none_later = {name: jnp.zeros_like(newest[name][:, 0]) for name in ["value", *at_end]}
+    _, settled = jax.lax.scan(back, none_later, _transposed(newest), reverse=True)
+    settled, waiting = _transposed(settled), jnp.arange(span)[::-1] < unsettled[:, None]
+    value = jnp.where(waiting, newest["value"], settled["value"])
+    return ring.amend(settled | {"value": value, "link": jnp.where(waiting, newest["link"], 0)})
 
 
-def under_random_symmetries(key: Array, examples: Examples, tables: Symmetries) -> Examples:
+def _transposed(examples: Examples) -> Examples:
+    return jax.tree.map(lambda x: x.swapaxes(0, 1), examples)
+
+
+def under_random_symmetries(
+    key: Array, examples: Examples, tables: Symmetries, targets: Mapping[str, Target]
+) -> Examples:
     which = (jax.random.uniform(key, examples["value"].shape) * len(tables.cells)).astype(int)
+    layouts = {"observation": "observation", "legal": "actions", "policy": "actions"}
+    layouts |= {name: target.layout for name, target in targets.items() if target.layout}
+    table = {"observation": tables.cells, "actions": tables.actions}
     return examples | {
-        "observation": rearrange(examples["observation"], tables.cells, which),
-        "legal": rearrange(examples["legal"], tables.actions, which),
-        "policy": rearrange(examples["policy"], tables.actions, which),
+        name: rearrange(examples[name], table[layout], which) for name, layout in layouts.items()
     }
+
+
+def settled_examples(ring: Ring, unsettled: Array) -> dict[str, np.ndarray]:
+    """The examples of finished games, `[count, ...]`, the oldest first."""
+    held = jax.device_get(jax.jit(Ring.newest, static_argnums=1)(ring, int(ring.size.max())))
+    age = np.arange(held["value"].shape[1])[::-1, None]
+    ready = (np.asarray(unsettled) <= age) & (age < np.asarray(ring.size))
+    return {name: x.swapaxes(0, 1)[ready] for name, x in held.items() if name not in BOOKKEEPING}
+
+
+def holding(ring: Ring, examples: Mapping[str, np.ndarray]) -> Ring:
+    """`ring` with just `examples` in it, which are like those of `settled_examples`."""
+    spec = jax.eval_shape(lambda ring: ring.layout.unpack(ring.rows[0, 0]), ring)
+    count = np.size(examples.get("value", ()))
+    items = {"link": np.zeros(count, np.float32), "last": np.ones(count, bool)}
+    for name in sorted(spec.keys() - items.keys()):
+        if name not in examples:
+            raise UserError(f"it has no array {name!r}; export a run with the same targets")
+        array, shape = examples[name], (count, *spec[name].shape)
+        if array.shape != shape:
+            raise UserError(
+                f"{name} has shape {array.shape}, not {shape}; give this game's examples"
+            )
+        if array.dtype.kind not in "biuf" or not np.isfinite(array).all():
+            raise UserError(f"{name} holds something that is not a finite number; mend it")
+        items[name] = array.astype(spec[name].dtype)
+    if count > ring.lanes * ring.capacity:
+        least = -(-count // ring.lanes) * ring.lanes
+        raise UserError(f"its {count} examples do not fit; make replay.capacity at least {least}")
+    return jax.jit(Ring.refilled)(ring, {name: items[name] for name in spec})

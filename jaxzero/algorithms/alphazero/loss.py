@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxzero.algorithms.alphazero.examples import Examples
-from jaxzero.networks.policy_value import Network
+from jaxzero.networks.base import Network
 from jaxzero.search.model import mask_logits
 
 Loss = Callable[[Network, Any, Examples], tuple[Array, dict[str, Array]]]
@@ -22,7 +22,7 @@ def policy_value_loss(
     network: Network, params: Any, examples: Examples, *, value_weight: float = 1.0
 ) -> tuple[Array, dict[str, Array]]:
     """Cross-entropy with the search's policy over the legal moves, plus squared value error."""
-    logits, value = network.apply(params, examples["observation"])
+    logits, value, *_ = network.apply(params, examples["observation"])
     log_prior = jax.nn.log_softmax(mask_logits(logits, examples["legal"]))
     policy_loss = -jnp.sum(examples["policy"] * jnp.where(examples["legal"], log_prior, 0), axis=1)
     value_loss = jnp.square(value - examples["value"])

@@ -1,5 +1,6 @@
 """The self-play phase: every lane makes a few moves, and the ring takes the positions."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import jax
@@ -7,20 +8,23 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxzero.algorithms.alphazero.config import AlphaZeroConfig, SelfPlayConfig
-from jaxzero.algorithms.alphazero.examples import return_terms, settle, settling_span
+from jaxzero.algorithms.alphazero.examples import MAX_WAIT, return_terms, settle, settling_span
 from jaxzero.algorithms.alphazero.forks import runner_up
 from jaxzero.algorithms.alphazero.state import Lanes
+from jaxzero.algorithms.alphazero.targets import Target
 from jaxzero.algorithms.base import Metrics
 from jaxzero.algorithms.collectives import tally, total
 from jaxzero.envs.base import Env
 from jaxzero.envs.batched import BatchedEnv, TimeStep, nth_legal
 from jaxzero.search.model import mover_view
 from jaxzero.search.planner import Plan, Planner
+from jaxzero.search.reuse import forgotten
 
 
 def self_play(
     env: Env,
     planner: Planner,
+    targets: Mapping[str, Target],
     config: AlphaZeroConfig,
     params: Any,
     lanes: Lanes,
@@ -32,7 +36,8 @@ def self_play(
         plan_key, env_key, draws_key = jax.random.split(key, 3)
         draws = jax.random.uniform(draws_key, (4, len(lanes.key)))
         now, fork = batched.observe(lanes.games), lanes.fork
-        plan = planner(params, plan_key, now.state)
+        plan = planner(params, plan_key, now.state, *[lanes.tree] * config.search.reuse)
+        tree, plan = plan.tree, plan._replace(tree=None)
         action, explored = choose(plan, now, config.self_play, draws[:2])
         games, after = batched.step(lanes.games, action, env_key)
         if fork is not None:
@@ -40,32 +45,45 @@ def self_play(
             fork = fork.offer(branch, weight * config.self_play.fork_decay**now.moves, draws[2])
             games, fork = fork.take(games, after.finished, draws[3] < config.self_play.fork_share)
         reward, sign = mover_view(now.player, after.state)
+        closed = after.finished | (lanes.unsettled + 1 >= MAX_WAIT)
         example = {"observation": now.observation, "legal": now.legal, "policy": plan.policy}
         example |= return_terms(
             plan.value,
-            reward,
+            reward / env.max_return,
             discount=jnp.where(after.terminated, 0, config.discount * sign),
-            cut=explored | after.truncated,
+            cut=explored | (closed & ~after.terminated),
             search_share=config.search_value_share,
         )
+        example |= {name: target.compute(now, plan, after) for name, target in targets.items()}
+        if any(target.at_end for target in targets.values()):
+            example["last"] = after.finished
+        gained = lanes.gained + after.rewards[:, 0]
         lanes = lanes._replace(
             games=games,
+            gained=jnp.where(after.finished, 0, gained),
             fork=fork,
+            tree=forgotten(tree, after.finished) if config.search.reuse else None,
             ring=lanes.ring.add(jax.tree.map(lambda x: x[:, None], example)),
-            unsettled=jnp.where(after.finished, 0, lanes.unsettled + 1),
+            unsettled=jnp.where(closed, 0, lanes.unsettled + 1),
         )
-        return lanes, (after.moves, after.finished, after.truncated)
+        return lanes, (after.moves, gained, after.finished, after.truncated, plan.inherited)
 
     lanes, key = lanes.next_key()
     moves = config.self_play.moves
-    lanes, (lengths, finished, truncated) = jax.lax.scan(move, lanes, jax.random.split(key, moves))
-    ring = settle(lanes.ring, lanes.unsettled, settling_span(env, moves))
-    return lanes._replace(ring=ring), {
+    lanes, records = jax.lax.scan(move, lanes, jax.random.split(key, moves))
+    lengths, returns, finished, truncated, inherited = records
+    metrics = {
         "env_steps": total(jnp.int32(finished.size), axis_name),
         "games": total(finished.sum(), axis_name),
         "truncated_games": total(truncated.sum(), axis_name),
         "game_length": tally(lengths, finished, axis_name),
+        "return": tally(returns, finished, axis_name),
     }
+    if inherited is not None:
+        shares = total(jnp.sum(inherited / config.search.simulations), axis_name)
+        metrics["inherited_share"] = shares / metrics["env_steps"]
+    ring = settle(lanes.ring, lanes.unsettled, settling_span(env, moves), targets)
+    return lanes._replace(ring=ring), metrics
 
 
 def choose(plan: Plan, now: TimeStep, config: SelfPlayConfig, draws: Array) -> tuple[Array, Array]:

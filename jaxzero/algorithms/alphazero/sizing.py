@@ -15,7 +15,7 @@ REUSE = 4
 
 def sized_for(env: Env) -> AlphaZeroConfig:
     """Settings for a CPU: fewer lanes and a smaller ring as positions grow, and five minutes."""
-    capacity = min(RING_BYTES // (4 * Layout.of(example_spec(env)).words), MAX_CAPACITY)
+    capacity = min(RING_BYTES // (4 * Layout.of(example_spec(env, {})).words), MAX_CAPACITY)
     lane_length = settling_span(env, MOVES)
     # Long games get fewer lanes, so that the first of them end, and learning starts, soon.
     lanes = _power_of_two(min(capacity / lane_length, 2**14 / lane_length), low=8, high=256)

@@ -1,0 +1,69 @@
+"""Sogo: four in a line in a 4x4x4 cube, with gravity. Actions are the pegs, by rows."""
+
+import itertools
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxzero.envs.base import Env, State, win_rewards
+from jaxzero.envs.symmetry import square_symmetries
+
+SIDE = 4
+PEGS = (1 << np.arange(SIDE * SIDE)).astype(np.uint16)
+
+
+def cube_lines(side: int) -> np.ndarray:
+    """bool `[lines, pegs, levels]`: the cells of every straight line from face to face."""
+    rising = np.arange(side)
+    # Along a line, each coordinate stays put, rises or falls.
+    courses = [*(np.full(side, place) for place in rising), rising, rising[::-1]]
+    lines = np.zeros((len(courses) ** 3, side**2, side), bool)
+    for line, (rows, columns, levels) in zip(
+        lines, itertools.product(courses, repeat=3), strict=True
+    ):
+        line[rows * side + columns, levels] = True
+    return np.unique(lines[lines.sum(axis=(1, 2)) == side], axis=0)
+
+
+LINES = np.sum(cube_lines(SIDE) * PEGS[:, None], axis=1, dtype=np.uint16).T
+"""`[4, 76]`: the beads of each line, as a mask of pegs per level."""
+
+
+class Sogo(Env):
+    """The board is uint16 `[2, 4]`: the mover's beads, then the other player's.
+
+    Each level, from the bottom, is a mask with a bit per peg.
+    """
+
+    name = "sogo"
+    num_actions = SIDE**2
+    max_moves = SIDE**3
+    action_names = tuple(column + row for row in "1234" for column in "abcd")
+
+    def init(self, key: Array) -> State:
+        board = jnp.zeros((2, SIDE), jnp.uint16)
+        return State(board, jnp.int32(0), jnp.ones(len(PEGS), bool), jnp.zeros(2), jnp.bool_(False))
+
+    def step(self, state: State, action: Array, key: Array) -> State:
+        mine, theirs = state.board
+        taken, peg = mine | theirs, jnp.asarray(PEGS)[action]
+        supported = jnp.append(peg, taken[:-1])
+        mine |= peg & supported & ~taken
+        won = jnp.all(mine[:, None] & LINES == LINES, axis=0).any()
+        legal = (mine | theirs)[-1] & PEGS == 0
+        return State(
+            board=jnp.stack([theirs, mine]),
+            player=1 - state.player,
+            legal=legal,
+            rewards=win_rewards(state.player, won),
+            terminated=won | ~legal.any(),
+        )
+
+    def observe(self, state: State) -> Array:
+        """bool `[4, 4, 8]`: each peg's beads from the bottom, the mover's and then the others."""
+        return state.board.ravel() & PEGS.reshape(SIDE, SIDE, 1) != 0
+
+    def symmetries(self, cells: np.ndarray, actions: np.ndarray) -> list[tuple[Any, Any]]:
+        return square_symmetries(cells, actions)

@@ -1,0 +1,87 @@
+"""The `Network` contract, and the ways to bring a Flax model to it."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from jaxzero.config.errors import UserError
+from jaxzero.envs.base import Env, observation_spec
+
+Apply = Callable[[Any, Array], tuple[Any, ...]]
+"""`(params, observations [B, ...]) -> (logits [B, A], values [B])`, for the player to move.
+
+Any further outputs are left to your own loss.
+"""
+
+
+class Network(NamedTuple):
+    """A network as two pure functions."""
+
+    init: Callable[[Array, Array], Any]
+    """`(key, observations) -> params`."""
+    apply: Apply
+
+    @classmethod
+    def from_linen(cls, module: nn.Module) -> "Network":
+        """The network whose `apply` calls a Linen `module` on the observations."""
+
+        def init(key: Array, observations: Array) -> Any:
+            variables = module.init(key, observations)
+            _require_stateless(module, set(variables) - {"params"})
+            return variables
+
+        return cls(init, module.apply)  # type: ignore[arg-type]
+
+    @classmethod
+    def from_nnx(cls, build: Callable[[Any], Any]) -> "Network":
+        """The same for an NNX model, given a function that builds it from an `nnx.Rngs`."""
+        from flax import nnx  # Linen users need not wait for it.
+
+        if isinstance(build, nnx.Module):
+            raise UserError("give from_nnx a function, as in: lambda rngs: MyModel(rngs=rngs)")
+        model = nnx.eval_shape(lambda: build(nnx.Rngs(0)))
+        graph, _, others = nnx.split(model, nnx.Param, ...)
+        _require_stateless(model, {type(x).__name__ for _, x in nnx.to_flat_state(others)})
+
+        def init(key: Array, observations: Array) -> Any:
+            return nnx.to_pure_dict(nnx.state(build(nnx.Rngs(key)), nnx.Param))
+
+        return cls(init, lambda params, observations: nnx.merge(graph, params)(observations))
+
+
+def _require_stateless(model: object, collections: set[str]) -> None:
+    if collections:
+        raise UserError(
+            f"{type(model).__name__} has mutable state ({', '.join(sorted(collections))}), which "
+            "self-play and checkpoints do not carry; use LayerNorm for BatchNorm, and no dropout"
+        )
+
+
+def check_network(network: Network, env: Env) -> None:
+    """Raises `UserError` unless a user's own `network` gives `env`'s logits and values."""
+    if not isinstance(network, Network):
+        raise UserError(
+            f"network is a {type(network).__name__}; wrap it with jaxzero.Network.from_linen "
+            "or jaxzero.Network.from_nnx"
+        )
+
+    def outputs(key: Array) -> Any:
+        spec = observation_spec(env)
+        observations = jnp.zeros((3, *spec.shape), spec.dtype)
+        params = network.init(key, observations)
+        _require_stateless(
+            network, {"batch_stats"} & set(params if isinstance(params, dict) else ())
+        )
+        return network.apply(params, observations)
+
+    found = jax.eval_shape(outputs, jax.random.key(0))
+    shapes = [jnp.shape(x) for x in (found[:2] if isinstance(found, tuple) else [found])]
+    if shapes != (wanted := [(3, env.num_actions), (3,)]):
+        raise UserError(
+            f"for 3 observations the network gives shapes {shapes}; "
+            f"return a tuple of logits and values, {wanted}"
+        )

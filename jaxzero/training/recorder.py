@@ -1,0 +1,96 @@
+"""One run's side of the loop: its totals, and what it writes in its folder."""
+
+import dataclasses
+from concurrent.futures import Executor, Future
+from typing import Any
+
+from jaxzero.algorithms.base import Metrics, TrainState
+from jaxzero.algorithms.config import RunConfig
+from jaxzero.training.checkpoints import Checkpoints
+from jaxzero.training.folder import RunFolder
+from jaxzero.training.hosts import is_lead
+from jaxzero.training.metrics import Line, MetricsLog, Totals
+from jaxzero.training.weights import save_snapshot, snapshots
+
+CHECKPOINT_SECONDS = 120
+
+
+class Recorder:
+    """Every host keeps the totals, so that all decide alike; only the lead writes.
+
+    An iteration's line and snapshot are written before its checkpoint. So a run that is killed
+    never lacks one that its checkpoint should have, and those that it has too many are dropped.
+    """
+
+    def __init__(
+        self, folder: RunFolder, config: RunConfig, totals: Totals, writer: Executor
+    ) -> None:
+        self.folder, self.config, self.totals = folder, config, totals
+        self.diverged = False
+        self._earlier_seconds = self._saved_seconds = totals.seconds
+        self._checkpoints, self._writer = Checkpoints(folder.checkpoints), writer
+        self._saving: Future[None] | None = None
+        self._log: MetricsLog | None = None
+        if is_lead() and self.going:
+            self._checkpoints.set_aside_after(totals.iteration)
+            for iteration, file in snapshots(folder).items():
+                if iteration > totals.iteration:
+                    file.unlink()
+            self._log = MetricsLog(folder, totals.iteration)
+
+    @property
+    def progress(self) -> float:
+        return self.config.progress(self.totals.iteration, self.totals.seconds)
+
+    @property
+    def going(self) -> bool:
+        return self.progress < 1 and not self.diverged
+
+    def is_next(self, every: int) -> bool:
+        """Whether the iteration about to be recorded is a multiple of `every`, 0 being never."""
+        return every > 0 and (self.totals.iteration + 1) % every == 0
+
+    def record(self, metrics: Metrics, seconds: float, params: Any) -> Line:
+        """Counts and logs an iteration, which ended `seconds` after this part of the run began.
+
+        Args:
+            params: for a snapshot, or `None`.
+        """
+        if self._saving is not None and self._saving.done():
+            self.wait()  # A save that has failed stops the run now, and not at the next one.
+        self.totals.seconds = self._earlier_seconds + seconds
+        line = self.totals.add(metrics)
+        line["progress"] = self.progress
+        if self._log is not None:
+            self._log.write(line)
+            if params is not None:
+                save_snapshot(self.folder, self.totals.iteration, params)
+        return line
+
+    @property
+    def save_is_due(self) -> bool:
+        if self.progress == 1:
+            return True
+        if self.config.checkpoint_every is None:
+            return self.totals.seconds - self._saved_seconds > CHECKPOINT_SECONDS
+        return self.totals.iteration % self.config.checkpoint_every == 0
+
+    def save(self, state: TrainState) -> None:
+        """Saves in the background a `state` that nothing will change, after the save before it."""
+        self.wait()
+        self._saved_seconds = self.totals.seconds
+        if is_lead():
+            totals = dataclasses.asdict(self.totals)
+            self._saving = self._writer.submit(self._checkpoints.save, state, totals)
+
+    def wait(self) -> None:
+        saving, self._saving = self._saving, None
+        if saving is not None:
+            saving.result()
+
+    def close(self) -> None:
+        try:
+            self.wait()
+        finally:
+            if self._log is not None:
+                self._log.close()

@@ -1,0 +1,33 @@
+"""A pytree as a flat table of arrays named by their paths, which is how every file stores one."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxzero.config.errors import UserError
+
+Table = Mapping[str, np.ndarray]
+
+
+def flattened(tree: Any) -> Table:
+    # safetensors scrambles an array that is not in C's order.
+    return {_name(path): np.asarray(x, order="C") for path, x in jax.tree.leaves_with_path(tree)}
+
+
+def fitted(table: Table, like: Any, source: object) -> Any:
+    """`table` as a pytree, if it has just the names, shapes and dtypes of `like`."""
+    leaves, structure = jax.tree.flatten_with_path(like)
+    wanted = {_name(path): (leaf.shape, leaf.dtype) for path, leaf in leaves}
+    found = {name: (array.shape, array.dtype) for name, array in table.items()}
+    if differences := sorted({name for name, _ in wanted.items() ^ found.items()}):
+        raise UserError(
+            f"{source} does not fit these settings, first at {differences[0]}; "
+            "use the game, settings and parts that made it"
+        )
+    return jax.tree.unflatten(structure, [table[name] for name in wanted])
+
+
+def _name(path: Any) -> str:
+    return jax.tree_util.keystr(path, simple=True, separator="/")
