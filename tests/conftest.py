@@ -1,4 +1,5 @@
 import os
+import shutil
 
 import jax
 import pytest
@@ -31,3 +32,9 @@ def tiny_run(tmp_path_factory):
     """A finished run of four iterations. Tests must leave it as it is."""
     out = tmp_path_factory.mktemp("runs") / "tiny"
     return jz.train("tic-tac-toe", out=out, progress=False, **support.TINY_RUN)
+
+
+@pytest.fixture
+def copy(tiny_run, tmp_path):
+    """A folder with that run in it, for a test to change."""
+    return shutil.copytree(tiny_run.path, tmp_path / "copy")

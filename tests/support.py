@@ -20,6 +20,8 @@ TINY = {
     "optimizer": {"name": "adamw"},
 }
 TINY_RUN = TINY | {
+    "checkpoint_every": 2,
+    "snapshot_every": 2,
     "iterations": 4,
     "evaluation": {"every": 2, "games": 8, "opponents": ["random", "minimax:1"]},
 }
@@ -78,3 +80,67 @@ class Endless(ExtraTurn):
 
     def step(self, state, action, key):
         return state._replace(player=1 - state.player)
+
+
+class Coin(jz.Env):
+    """For one player. Action 0 gains 0.2; action 1 tosses a coin for -1 or +1."""
+
+    num_players, num_actions, max_moves = 1, 2, 1
+
+    def __init__(self, chances=(0.5, 0.5)):
+        self._chances, self.num_outcomes = chances, len(chances)
+
+    def init(self, key):
+        return jz.State(None, jnp.int32(0), jnp.ones(2, bool), jnp.zeros(1), jnp.bool_(False))
+
+    def step(self, state, action, key):
+        sure = action == 0
+        player = jnp.where(sure, 0, jz.CHANCE)
+        return state._replace(player=player, rewards=jnp.full(1, 0.2 * sure), terminated=sure)
+
+    def chances(self, state):
+        return jnp.array(self._chances)
+
+    def chance_step(self, state, outcome):
+        return state._replace(rewards=jnp.full(1, 2.0 * outcome - 1), terminated=jnp.bool_(True))
+
+    def observe(self, state):
+        return jnp.ones(1)
+
+
+class KeyedCoin(Coin):
+    """The same, with the toss drawn from the key."""
+
+    random_steps = True
+
+    def __init__(self):
+        pass
+
+    def step(self, state, action, key):
+        reward = jnp.where(action == 0, 0.2, jax.random.rademacher(key, ()))
+        return state._replace(rewards=reward[None], terminated=jnp.bool_(True))
+
+
+class Corridor(jz.Env):
+    """For one player: each of `max_moves` moves pays 10 if it is action 1."""
+
+    num_players, num_actions, max_moves, max_return = 1, 2, 4, 40
+
+    def init(self, key):
+        return jz.State(jnp.int32(0), jnp.int32(0), jnp.ones(2, bool), jnp.zeros(1), jnp.bool_(0))
+
+    def step(self, state, action, key):
+        made = state.board + 1
+        rewards = jnp.full(1, 10.0 * action)
+        return state._replace(board=made, rewards=rewards, terminated=made == self.max_moves)
+
+    def observe(self, state):
+        return jax.nn.one_hot(state.board, 5)
+
+
+def flags(settings, prefix="--"):
+    for name, value in settings.items():
+        if isinstance(value, dict):
+            yield from flags(value, f"{prefix}{name}.")
+        else:
+            yield from (prefix + name, *map(str, value if isinstance(value, list) else [value]))

@@ -1,11 +1,27 @@
 """Each experiment script, at a small size."""
 
+import re
+from pathlib import Path
+
 import pytest
+import tomli_w
 
 import jaxzero as jz
-from experiments import ablation, connect_four, label_positions, pgx_baseline, pmap_self_play
+from experiments import (
+    ablation,
+    connect_four,
+    kill_and_resume,
+    label_positions,
+    pgx_baseline,
+    pmap_self_play,
+    run_costs,
+    subtree_reuse,
+    sweep,
+)
 from jaxzero.training.presets import PRESETS
-from tests.support import CONNECT_FOUR, TINY
+from tests.support import CONNECT_FOUR, TINY, TINY_RUN, flags
+
+EXPERIMENTS = Path(__file__).parents[1] / "experiments"
 
 
 @pytest.fixture
@@ -50,6 +66,41 @@ def test_pgx_baseline(solved, capsys, monkeypatch):
         monkeypatch.setattr(pgx_baseline, name, size)
     pgx_baseline.main([solved], minutes=1e-6)
     assert "x sooner" in capsys.readouterr().out
+
+
+def test_hex():
+    jz.check_env(game := jz.make_env(f"{EXPERIMENTS / 'hex.py'}:Hex"), games=8)
+    assert jz.make_algorithm("alphazero", env=f"{EXPERIMENTS / 'hex.py'}:Hex").env.name == game.name
+
+
+def test_classic_alphazero(tmp_path):
+    small = {"env": "tic-tac-toe", "gating": {"every": 2, "games": 4}, "cpu_devices": 1}
+    settings = TINY_RUN | small | {"evaluation": {"every": 0}, "progress": False}
+    lines = jz.train(EXPERIMENTS / "classic_alphazero.toml", out=tmp_path, **settings).metrics
+    assert [line["gate_promoted"] is not None for line in lines] == [False, True, False, True]
+    assert all(0 < line["inherited_share"] < 1 for line in lines)
+
+
+def test_sweep(tmp_path, capsys):
+    settings = TINY_RUN | {"preset": "tic-tac-toe"}
+    (tmp_path / "small.toml").write_text(tomli_w.dumps(settings))
+    sweep.main("evaluation.games", ["4", "8"], str(tmp_path / "small.toml"), seeds=2, out=tmp_path)
+    assert len(re.findall(r"games = \d: score/random 0\.\d+ \(", capsys.readouterr().out)) == 2
+    assert jz.load(tmp_path / "evaluation.games=4" / "seed-1").config.evaluation.games == 4
+    assert (tmp_path / "curves.png").exists()
+
+
+def test_subtree_reuse_and_run_costs(tiny_run, capsys):
+    subtree_reuse.main(tiny_run.path, simulations=40, lanes=(2,), moves=4)
+    run_costs.main(tiny_run.path)
+    assert re.search(r"[1-9]\d?\.\d% of root visits(.|\n)*evaluation: \d", capsys.readouterr().out)
+
+
+def test_kill_and_resume(capsys):
+    """Case U2, with real processes."""
+    small = " ".join(flags(TINY | {"evaluation": {"every": 0}}))
+    kill_and_resume.main(kills=2, iterations=25, longest=0.3, flags=small)
+    assert "2 kills" in capsys.readouterr().out
 
 
 def test_ablation(solved, capsys):

@@ -10,8 +10,10 @@ from jaxzero.algorithms.registry import ALGORITHMS
 from jaxzero.cli.flags import parse
 from jaxzero.config.base import Count, Whole
 from jaxzero.config.errors import UserError
+from jaxzero.envs.base import has_chance, observation_spec
 from jaxzero.envs.check import check_env
 from jaxzero.envs.registry import make_env
+from jaxzero.envs.symmetry import symmetry_tables
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -38,8 +40,21 @@ def main(arguments: list[str]) -> None:
         except UserError as error:
             refusals[name] = str(error)
     fits = [name for name in ALGORITHMS if name not in refusals]
+    spec = observation_spec(env)
+    facts = {
+        "players": env.num_players,
+        "actions": env.num_actions,
+        "observation": f"{spec.dtype}{list(spec.shape)}",
+        "symmetries": len(symmetry_tables(env).actions),
+        "chance": has_chance(env),
+    }
     if options.json:
-        print(json.dumps({"env": env.name, "fits": fits, "refusals": refusals}))
+        print(
+            json.dumps(
+                {"env": env.name} | facts | {"fits": fits, "refusals": refusals}, default=int
+            )
+        )
     else:
         print(f"{env.name} passes every check, in {options.games} random games.")
-        print(*(f"{name} fits it." for name in fits), *refusals.values(), sep="\n")
+        print(", ".join(f"{name}: {value}" for name, value in facts.items()))
+        print(*(f"It can be trained with {name}." for name in fits), *refusals.values(), sep="\n")

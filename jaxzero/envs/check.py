@@ -1,6 +1,7 @@
 """Checks an env against the contract, by tracing it and by playing random games."""
 
 import collections
+import difflib
 import numbers
 from typing import Any
 
@@ -24,6 +25,16 @@ from jaxzero.envs.batched import (
 from jaxzero.envs.symmetry import Symmetries, rearrange, symmetry_tables
 
 MAX_CHECKED_MOVES = 1000
+MAX_GAMES = 10_000
+OPTIONAL = (
+    "symmetries",
+    "num_players",
+    "zero_sum",
+    "hidden_information",
+    "max_return",
+    "action_names",
+)
+"""What would go unnoticed if it were misspelt."""
 
 Faults = collections.OrderedDict[str, Array]
 """Advice, and the lanes that need it. JAX would sort a plain dict."""
@@ -31,6 +42,7 @@ Faults = collections.OrderedDict[str, Array]
 
 def check_env(env: Env, games: int = 32, seed: int = 0) -> None:
     """Raises `UserError`, saying what is wrong and how to mend it, if `env` breaks the contract."""
+    _require(games <= MAX_GAMES, f"the limit is {MAX_GAMES} games; ask for fewer")
     try:
         _check_declarations(env)
         _check_shapes(env)
@@ -45,6 +57,12 @@ def _require(holds: Any, fault: str) -> None:
 
 
 def _check_declarations(env: Env) -> None:
+    for name in sorted(set(dir(env)) - set(dir(Env))):
+        for meant in difflib.get_close_matches(name, OPTIONAL, n=1, cutoff=0.9):
+            _require(
+                name.startswith("_") or getattr(type(env), meant) is not getattr(Env, meant),
+                f"{name} has no meaning to jaxzero; did you mean {meant}? If not, rename it",
+            )
     for name in ("num_actions", "max_moves", "num_players"):
         value = getattr(env, name, None)
         _require(
@@ -79,7 +97,7 @@ def _traced(method: Any, *arguments: Any) -> Any:
             f"Python `if` on an array, and jax.numpy for NumPy{place_of(error)}"
         ) from error
     except Exception as error:
-        raise UserError(f"{method.__name__} raised {described(error)}; mend it") from error
+        raise UserError(f"{method.__name__} raised {described(error)}") from error
 
 
 def _check_shapes(env: Env) -> None:
@@ -158,18 +176,19 @@ def _check_play(env: Env, tables: Symmetries, count: int, key: Array) -> None:
         action = random_legal(action_key, now.legal)
         after = batched.advance(games, action, step_key)
         twin_after = batched.advance(twins, jnp.asarray(images)[which, action], step_key)
-        faults = _chance_faults(env, now.state, action, step_key, other_key, after.state)
-        faults |= _rule_faults(env, now, after.state)
+        faults = _rule_faults(env, now, after.state)
+        faults |= _chance_faults(env, now.state, action, step_key, other_key, after.state)
         if not has_chance(env):
-            image = (
-                rearrange(now.observation, tables.cells, which),
-                rearrange(now.legal, tables.actions, which),
-                after.state.rewards,
-                after.state.finished,
-            )
-            seen = twin.observation, twin.legal, twin_after.state.rewards, twin_after.state.finished
-            advice = "a symmetry changes the game; rearrange cells and actions alike, or drop it"
-            faults[advice] = symmetric_start & differ(image, seen)
+            compared = {
+                "observation": (rearrange(now.observation, tables.cells, which), twin.observation),
+                "legal moves": (rearrange(now.legal, tables.actions, which), twin.legal),
+                "result": [(x.state.rewards, x.state.finished) for x in (after, twin_after)],
+            }
+            for what, pair in compared.items():
+                fix = "rearrange cells and actions alike, or drop it"
+                faults[f"a symmetry changes the game's {what}; {fix}"] = symmetric_start & differ(
+                    *pair
+                )
         games, twins = select(now.finished, (games, twins), (after, twin_after))
         return games, twins, action, jax.tree.map(lambda lanes: lanes & ~now.finished, faults)
 
@@ -188,6 +207,7 @@ def _check_play(env: Env, tables: Symmetries, count: int, key: Array) -> None:
         for fault, lanes in jax.device_get(faults).items():
             if lanes.any():
                 actions = [int(played[lanes.argmax()]) for played in history]
+                fault = fault.replace("a symmetry", f"symmetries[{which[lanes.argmax()]}]")
                 raise UserError(f"{fault} (at the last of the actions {actions})")
         if games.state.finished.all():
             break

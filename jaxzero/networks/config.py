@@ -9,7 +9,7 @@ from jaxzero.config.base import Config, Count, Whole
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class NetworkConfig(Config):
     torso: Literal["mlp", "lines", "cube", "resnet"] = "mlp"
-    """A residual MLP; the same behind learned patterns in a grid's or a cube's lines; or a ResNet."""
+    """A residual MLP; the same behind learned patterns in a grid's or cube's lines; a ResNet."""
     width: Count = 128
     """Units in a layer, or a ResNet's channels."""
     blocks: Whole = 2

@@ -45,6 +45,37 @@ TIC_TAC_TOE: dict[str, Any] = {
     "evaluation": {"every": 40, "opponents": ["random", "minimax:9"]},
 }
 
+SOGO: dict[str, Any] = CONNECT_FOUR | {
+    "env": "sogo",
+    "network": {"torso": "cube", "width": 96, "blocks": 1, "column_channels": 48},
+    "search": {"simulations": 8, "considered_actions": 4, "prior_temperature": 2.5},
+    "self_play": CONNECT_FOUR["self_play"] | {"opening_moves": 4},
+    "optimizer": {"muon_learning_rate": 0.03, "learning_rate": 0.005},
+    "evaluation": {"every": 100, "opponents": ["random", "minimax:2"]},
+}
+
+OTHELLO: dict[str, Any] = SOGO | {
+    "env": "othello-6x6",
+    "network": {"torso": "mlp", "width": 192, "blocks": 2},
+    "self_play": CONNECT_FOUR["self_play"],
+    "optimizer": {"muon_learning_rate": 0.03},
+}
+
+PIG: dict[str, Any] = {
+    "env": "pig",
+    "minutes": 5,
+    "cpu_devices": 4,
+    "search_value_share": 0.15,
+    "network": {"torso": "mlp", "width": 64, "blocks": 1},
+    "search": {"simulations": 14, "value_scale": 1.0, "prior_temperature": 2.0},
+    "play": {"exploration": 0.5},
+    "self_play": {"lanes": 512, "moves": 16},
+    "replay": {"capacity": 2**20, "initial_window": 0.05},
+    "learn": {"batch": 2048, "updates": 8, "average": 0.98},
+    "optimizer": {"decay_start": 0.2},
+    "evaluation": {"every": 200, "opponents": ["optimal"]},
+}
+
 
 def _for_one_accelerator(
     env: str, *, minutes: int, width: int, blocks: int, simulations: int, considered: int
@@ -68,6 +99,9 @@ def _for_one_accelerator(
 PRESETS = {
     "connect-four": Preset("AlphaZero on Connect Four, tuned for a CPU", "alphazero", CONNECT_FOUR),
     "tic-tac-toe": Preset("AlphaZero on tic-tac-toe, to perfect play", "alphazero", TIC_TAC_TOE),
+    "sogo": Preset("AlphaZero on Sogo, four in a line in a cube", "alphazero", SOGO),
+    "othello-6x6": Preset("AlphaZero on Othello's small board", "alphazero", OTHELLO),
+    "pig": Preset("AlphaZero on Pig, a game with a die", "alphazero", PIG),
     "connect-four-accelerator": Preset(
         "AlphaZero on Connect Four, sized for one GPU or TPU (unmeasured)",
         "alphazero",

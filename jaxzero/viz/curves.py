@@ -31,7 +31,7 @@ def plot_curves(columns: Mapping[str, np.ndarray], title: str) -> Any:
             axes.plot(
                 columns["seconds"][known] / 60, columns[name][known], style, label=label, ms=4
             )
-        axes.set_ylim(bottom=min(axes.dataLim.ymin, 0))
+        axes.set_ylim(bottom=min(np.nanmin(columns[name], initial=0) for name in names))
         axes.legend(frameon=False)
     return figure
 

@@ -6,7 +6,7 @@ import pytest
 
 import jaxzero as jz
 from jaxzero.cli.main import main
-from tests.support import TINY_RUN
+from tests.support import TINY_RUN, flags
 
 
 @pytest.fixture
@@ -23,14 +23,6 @@ def call(capsys, tiny_run, tmp_path, monkeypatch):
         return code, *capsys.readouterr()
 
     return call
-
-
-def flags(settings, prefix="--"):
-    for name, value in settings.items():
-        if isinstance(value, dict):
-            yield from flags(value, f"{prefix}{name}.")
-        else:
-            yield from (prefix + name, *map(str, value if isinstance(value, list) else [value]))
 
 
 def test_list(call):

@@ -4,7 +4,7 @@ import pytest
 
 import jaxzero as jz
 from jaxzero.envs.tic_tac_toe import TicTacToe
-from tests.support import Endless, ExtraTurn
+from tests.support import Coin, Corridor, Endless, ExtraTurn, KeyedCoin
 
 
 def after_step(change):
@@ -17,6 +17,15 @@ def after_step(change):
 @pytest.mark.parametrize(
     ("fault", "message"),
     [
+        ({"num_player": 1}, "did you mean num_players"),
+        ({"max_return": 0.5}, "return was 1 in size; set max_return"),
+        ({"observe": lambda self, s: s.bord}, r"AttributeError.*test_check.py, line \d+"),
+        (after_step(lambda s, key: s._replace(player=jnp.int32(jz.CHANCE))), "set num_outcomes"),
+        ({"num_outcomes": 2}, "must define chance_step"),
+        (
+            {"init": lambda self, key: TicTacToe().init(key)._replace(board=key)},
+            "holds a random key",
+        ),
         ({"max_moves": None}, "max_moves is None"),
         ({"num_actions": 8}, r"legal as bool\[9\]; make it bool\[8\]"),
         ({"action_names": "112345678"}, "different names"),
@@ -31,7 +40,10 @@ def after_step(change):
             after_step(lambda s, key: s._replace(terminated=jax.random.bernoulli(key))),
             "set random_steps = True",
         ),
-        ({"symmetries": lambda self, c, a: [(c, a), (c[::-1], a)]}, "a symmetry changes the game"),
+        (
+            {"symmetries": lambda self, c, a: [(c, a), (c[::-1], a)]},
+            r"symmetries\[1\] changes the game",
+        ),
         ({"symmetries": lambda self, c, a: [(c[::-1], a)]}, "first must leave them alone"),
     ],
 )
@@ -40,6 +52,11 @@ def test_each_fault_is_named(fault, message):
         jz.check_env(type("Broken", (TicTacToe,), fault)(), games=8)
 
 
-@pytest.mark.parametrize("game", [ExtraTurn, Endless])
+def test_chances_must_add_up():
+    with pytest.raises(jz.UserError, match="add up to 1"):
+        jz.check_env(Coin(chances=(0.5, 0.6)))
+
+
+@pytest.mark.parametrize("game", [ExtraTurn, Endless, Corridor, KeyedCoin])
 def test_unusual_but_sound_games_pass(game):
     assert jz.check_env(game()) is None

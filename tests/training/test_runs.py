@@ -1,16 +1,15 @@
 import dataclasses
 import json
 import os
-import shutil
 import signal
 import tomllib
 
 import numpy as np
-import optax
 import pytest
 from tensorboardX.proto.event_pb2 import Event
 
 import jaxzero as jz
+from experiments.kill_and_resume import untimed
 from jaxzero.algorithms.collectives import Tally
 from jaxzero.training.folder import RunFolder
 from jaxzero.training.metrics import Totals
@@ -21,17 +20,8 @@ def train(out, source="tic-tac-toe", **changes):
     return jz.train(source, out=out, progress=False, **TINY_RUN | changes)
 
 
-def untimed(run):
-    return [{k: v for k, v in line.items() if "second" not in k and k != "memory_bytes"} for line in run.metrics]
-
-
 def contents(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
-
-
-@pytest.fixture
-def copy(tiny_run, tmp_path):
-    return shutil.copytree(tiny_run.path, tmp_path / "copy")
 
 
 def test_every_iteration_has_its_line(tiny_run):
@@ -68,6 +58,15 @@ def test_statistics_match_numpy_and_counters_do_not_overflow():
     for name in ("min", "mean", "max", "std"):
         assert line[f"length_{name}"] == pytest.approx(getattr(np, name)([30, 6]))
         assert line[f"run_length_{name}"] == pytest.approx(getattr(np, name)([5, 9, 7, 30, 6]))
+
+
+def test_sums_stay_exact_past_what_float32_can_count():
+    """Case U7."""
+    totals = Totals(tallies={"length": [2.0**24, 2.0**24, 2.0**24, 1, 1]})
+    one = Tally(*np.ones(5, np.float32))
+    for _ in range(3):
+        totals.add({"env_steps": np.int32(1), "updates": np.int32(0), "length": one})
+    assert totals.tallies["length"][:3] == [2**24 + 3] * 3
 
 
 def test_a_loaded_run_answers_and_plots(tiny_run, tmp_path):
@@ -136,6 +135,18 @@ def test_a_folder_in_use_is_refused_and_untouched(copy):
         ({"network": {"torso": "mlp", "width": 10**6, "blocks": 9}}, "needs .* GiB"),
         ({"evaluation": {"opponents": ["minmax:4"]}}, "did you mean 'minimax:4'"),
         ({"evaluation": {"simulations": 50_000}}, "evaluation.simulations"),
+        (
+            {
+                "self_play": {"lanes": 2**20},
+                "search": {"simulations": 20_000},
+                "replay": {"capacity": 2**24},
+            },
+            "needs .* GiB",
+        ),
+        ({"seeds": 0}, "seeds: 0 will not do"),
+        ({"init_from": "nowhere"}, "init_from: nowhere holds no run"),
+        ({"init_examples": "nowhere.npz"}, "cannot read nowhere.npz"),
+        ({"gating": {"every": 1, "games": 7}}, "gating.games"),
         ({"iterations": None}, "no budget"),
     ],
 )
@@ -163,16 +174,10 @@ def test_your_own_game_trains_and_loads_only_when_named_again(tmp_path):
         jz.load(tmp_path)
     with pytest.raises(jz.UserError, match="your own game ExtraTurn"):
         jz.train(tmp_path / "config.toml")
-    with pytest.raises(jz.UserError, match="optimizer.learning_rate is 0.03 there"):
+    with pytest.raises(jz.UserError, match=r"optimizer.learning_rate is 0.03 there"):
         jz.resume(tmp_path, tiny(ExtraTurn()))
     answer = jz.load(tmp_path, algorithm).analyse("", simulations=0)
     assert answer.policy[0] > 0.8
     assert answer.value > 0.5
     with pytest.raises(jz.UserError, match="search is built into this algorithm"):
         jz.train(algorithm, search={"simulations": 2})
-
-
-def test_a_loss_that_is_not_a_number_stops_the_run(tmp_path):
-    algorithm = tiny(parts={"optimizer": optax.sgd(np.inf)})
-    with pytest.raises(jz.DivergedError, match="iteration 1"):
-        jz.train(algorithm, out=tmp_path, iterations=3, progress=False)

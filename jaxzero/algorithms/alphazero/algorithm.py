@@ -24,7 +24,7 @@ from jaxzero.algorithms.alphazero.examples import (
 )
 from jaxzero.algorithms.alphazero.forks import Fork
 from jaxzero.algorithms.alphazero.gating import Gate, challenge
-from jaxzero.algorithms.alphazero.loss import Loss, policy_value_loss
+from jaxzero.algorithms.alphazero.loss import Loss, check_loss, policy_value_loss
 from jaxzero.algorithms.alphazero.self_play import self_play
 from jaxzero.algorithms.alphazero.state import Lanes, Shared
 from jaxzero.algorithms.alphazero.targets import Target
@@ -230,6 +230,9 @@ def alphazero(
     given = {"network": network, "loss": loss, "optimizer": optimizer, "planner": planner}
     own_parts = [name for name, part in (given | {"targets": targets}).items() if part]
     network = network or make_network(env, config.network)
+    spec = example_spec(env, targets or {})
+    if loss is not None:
+        check_loss(loss, network, spec)
     return AlphaZero(
         env=env,
         config=config,

@@ -117,9 +117,9 @@ def holding(ring: Ring, examples: Mapping[str, np.ndarray]) -> Ring:
     spec = jax.eval_shape(lambda ring: ring.layout.unpack(ring.rows[0, 0]), ring)
     count = np.size(examples.get("value", ()))
     items = {"link": np.zeros(count, np.float32), "last": np.ones(count, bool)}
+    if missing := sorted(spec.keys() - items.keys() - examples.keys()):
+        raise UserError(f"it has no array {missing[0]!r}; export a run with the same targets")
     for name in sorted(spec.keys() - items.keys()):
-        if name not in examples:
-            raise UserError(f"it has no array {name!r}; export a run with the same targets")
         array, shape = examples[name], (count, *spec[name].shape)
         if array.shape != shape:
             raise UserError(

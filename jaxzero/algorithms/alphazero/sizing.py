@@ -1,29 +1,42 @@
-"""Untuned settings for any game, from its size alone."""
+"""Untuned settings for any game, from its size and its declarations alone."""
 
 import math
+from typing import Any
+
+import jax
 
 from jaxzero.algorithms.alphazero.config import AlphaZeroConfig
 from jaxzero.algorithms.alphazero.examples import example_spec, settling_span
-from jaxzero.envs.base import Env
+from jaxzero.config.memory import size_in_bytes
+from jaxzero.envs.base import Env, has_chance
 from jaxzero.replay.packing import Layout
 
-RING_BYTES = 2**28
+RING_BYTES = 2**29
 MAX_CAPACITY = 2**19
 MOVES = 16
-REUSE = 4
+REUSE = 3
+LONG_GAME = 200
+LARGE_STATE = 2**10
+"""In bytes. Games with larger states than this are slow to step."""
 
 
 def sized_for(env: Env) -> AlphaZeroConfig:
     """Settings for a CPU: fewer lanes and a smaller ring as positions grow, and five minutes."""
+    state_bytes = size_in_bytes(jax.eval_shape(env.init, jax.eval_shape(jax.random.key, 0)))
     capacity = min(RING_BYTES // (4 * Layout.of(example_spec(env, {})).words), MAX_CAPACITY)
     lane_length = settling_span(env, MOVES)
-    # Long games get fewer lanes, so that the first of them end, and learning starts, soon.
-    lanes = _power_of_two(min(capacity / lane_length, 2**14 / lane_length), low=8, high=256)
-    batch = _power_of_two(4 * lanes, low=128, high=512)
-    return AlphaZeroConfig().replace(
+    # Slow games get fewer lanes, so that the first of them end, and learning starts, soon.
+    lanes = _power_of_two(min(capacity / lane_length, 2**18 / state_bytes), low=8, high=256)
+    batch = _power_of_two(8 * lanes, low=128, high=1024)
+    config = AlphaZeroConfig().replace(
         env=env.name,
         minutes=5,
-        search={"prior_temperature": 2.0},
+        cpu_devices=4,
+        search={
+            "simulations": 4 if state_bytes > LARGE_STATE else 8,
+            "considered_actions": 4,
+            "prior_temperature": 2.0,
+        },
         self_play={
             "lanes": lanes,
             "moves": MOVES,
@@ -31,9 +44,29 @@ def sized_for(env: Env) -> AlphaZeroConfig:
             "random_opening_share": 0.3,
             "random_share": min(2 / env.max_moves, 0.1),
         },
-        replay={"capacity": max(capacity, lanes * lane_length), "initial_window": 0.1},
-        learn={"batch": batch, "updates": REUSE * lanes * MOVES // batch},
+        replay={"capacity": max(capacity, lanes * lane_length), "initial_window": 0.2},
+        learn={"batch": batch, "updates": REUSE * lanes * MOVES // batch, "average": 0.9},
     )
+    for changes in _for_its_kind(env):
+        config = config.replace(**changes)
+    return config
+
+
+def _for_its_kind(env: Env) -> list[dict[str, Any]]:
+    changes: list[dict[str, Any]] = []
+    if env.max_moves > LONG_GAME:
+        # Search values carry a result back only a few moves each time the ring turns over.
+        changes.append({"search_value_share": 0.1})
+        if env.num_players == 1 or not has_chance(env):
+            changes.append({"discount": 0.98})  # Or a player who is ahead need never finish.
+    if has_chance(env):
+        # Each move needs a few outcomes tried, and luck leaves small differences between moves.
+        search = {"simulations": 14, "value_scale": 1.0}
+        changes.append({"search": search, "self_play": {"opening_moves": 0}})
+    if env.num_players == 1 and env.max_moves > LONG_GAME:
+        # One move's reward is a sliver of `max_return`.
+        changes.append({"search": {"rescale_values": True, "value_scale": 0.1}})
+    return changes
 
 
 def _power_of_two(at_most: float, *, low: int, high: int) -> int:

@@ -1,0 +1,47 @@
+"""How much of a PUCT search is inherited from the last one, and what that does to the time."""
+
+import time
+from pathlib import Path
+
+import jax
+import tyro
+
+import jaxzero as jz
+
+
+def main(
+    run: Path, simulations: int = 200, lanes: tuple[int, ...] = (1, 64), moves: int = 120
+) -> None:
+    """Plays a run's network against itself, with root noise, with and without reuse.
+
+    Args:
+        run: a trained run's folder.
+        simulations: the budget that the root is topped up to.
+        lanes: how many games to play at once, a row each.
+        moves: in each lane. A game's first move, which inherits nothing, counts too.
+    """
+    trained = jz.load(run)
+    for count in lanes:
+        seconds = {}
+        for reuse in (False, True):
+            config = trained.config.replace(
+                search=jz.SearchConfig(policy="puct", simulations=simulations, reuse=reuse),
+                self_play={"lanes": count, "moves": moves, "sampled_moves": 10}
+                | {"opening_moves": 0, "random_share": 0, "fork_share": 0},
+            )
+            algorithm = jz.alphazero(trained.env, config)
+            state = algorithm.with_params(
+                jax.jit(algorithm.init)(jax.random.key(0)), trained.params
+            )
+            self_play = jax.jit(algorithm.self_play).lower(state).compile()
+            start = time.perf_counter()
+            _, metrics = jax.block_until_ready(self_play(state))
+            seconds[reuse] = (time.perf_counter() - start) / moves
+        print(
+            f"{count} at once: {metrics['inherited_share']:.1%} of root visits inherited; "
+            f"{1e3 * seconds[True]:.1f} ms a move, against {1e3 * seconds[False]:.1f}"
+        )
+
+
+if __name__ == "__main__":
+    tyro.cli(main)

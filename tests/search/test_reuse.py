@@ -1,0 +1,123 @@
+"""Subtree reuse (case S9), against a search in plain Python."""
+
+import dataclasses
+import functools
+import math
+
+import jax
+import numpy as np
+import pyspiel
+import pytest
+
+import jaxzero as jz
+from jaxzero.search.planner import blank_trees
+from tests.support import CONNECT_FOUR, KEY, TIC_TAC_TOE, at, constant_network, linear_network, tiny
+
+SIMULATIONS = 40
+CONFIG = jz.SearchConfig(policy="puct", simulations=SIMULATIONS, dirichlet_fraction=0, reuse=True)
+WEIGHTS = np.random.default_rng(0).normal(0, 0.3, (84, 8)).astype(np.float32)
+WEIGHTS[:, 7] /= 3
+
+
+@dataclasses.dataclass
+class PlainNode:
+    game: object
+
+    def __post_init__(self):
+        cells = np.array([list(row) for row in str(self.game).split()])
+        mover = self.game.current_player()
+        output = np.stack([cells == "xo"[mover], cells == "xo"[1 - mover]], -1).ravel() @ WEIGHTS
+        self.prior = {a: math.exp(output[a]) for a in self.game.legal_actions()}
+        self.total, self.visits, self.children = math.tanh(output[7]), 1, {}
+
+    def score(self, action):
+        child = self.children.get(action)
+        q, visits = (
+            (-child.total / child.visits, child.visits) if child else (self.total / self.visits, 0)
+        )
+        constant = CONFIG.exploration + math.log((self.visits + 19653) / 19652)
+        prior = self.prior[action] / sum(self.prior.values())
+        return q + constant * prior * math.sqrt(self.visits) / (visits + 1)
+
+    def simulate(self):
+        action = max(self.prior, key=self.score)
+        if action in self.children:
+            value = -self.children[action].simulate()
+        else:
+            assert not self.game.child(action).is_terminal()
+            self.children[action] = PlainNode(self.game.child(action))
+            value = -self.children[action].total
+        self.total, self.visits = self.total + value, self.visits + 1
+        return value
+
+    def after(self, moves):
+        if not moves:
+            return self
+        child = self.children.get(action := int(moves[0]) - 1)
+        return (child or PlainNode(self.game.child(action))).after(moves[1:])
+
+
+def assert_same_tree(tree, index, node):
+    assert tree.node_visits[index] == node.visits
+    assert tree.node_values[index] == pytest.approx(node.total / node.visits, abs=1e-4)
+    assert np.flatnonzero(tree.children_index[index] >= 0).tolist() == sorted(node.children)
+    for action, child in node.children.items():
+        below = tree.children_index[index, action]
+        assert (tree.parents[below], tree.action_from_parent[below]) == (index, action)
+        assert tree.children_visits[index, action] == child.visits
+        assert_same_tree(tree, below, child)
+
+
+def test_trees_grow_on_as_they_do_in_plain_python():
+    """Each lane goes on by other moves: visited, barely visited, two at once, and off the tree."""
+    planner = jax.jit(jz.make_planner(CONNECT_FOUR, linear_network, CONFIG))
+    steps = [[""] * 8, [*"1234567", "765"], ["1", "44", "", "2", "7", "35", "6", "1"]]
+    nodes = [PlainNode(pyspiel.load_game("connect_four").new_initial_state()) for _ in range(8)]
+    tree, played, inherited = blank_trees(CONNECT_FOUR, CONFIG, 8), [""] * 8, []
+    for step in steps:
+        played = [before + moves for before, moves in zip(played, step, strict=True)]
+        plan = jax.device_get(planner(WEIGHTS, KEY, at(CONNECT_FOUR, *played).state, tree))
+        tree = plan.tree
+        for lane, moves in enumerate(step):
+            node = nodes[lane] = nodes[lane].after(moves) if moves else PlainNode(nodes[lane].game)
+            assert plan.inherited[lane] == node.visits - 1
+            inherited.append(node.visits - 1)
+            while node.visits <= SIMULATIONS:
+                node.simulate()
+            assert_same_tree(jax.tree.map(lambda x, lane=lane: x[lane], tree), 0, node)
+    assert len(set(inherited)) > 4
+
+
+def test_a_tree_that_is_nearly_all_inherited_gets_one_more_simulation():
+    network = constant_network([0, 0, 0, 0, 0, 0, 0, 0, 99], 0.0)
+    config = CONFIG.replace(
+        dirichlet_fraction=0.25, dirichlet_alpha=1000, exploration=1e-6, first_play_reduction=9
+    )
+    planner = jax.jit(functools.partial(jz.make_planner(TIC_TAC_TOE, network, config), None, KEY))
+    first = planner(at(TIC_TAC_TOE, "").state, blank_trees(TIC_TAC_TOE, config, 1))
+    second = planner(at(TIC_TAC_TOE, "9").state, first.tree)
+    assert second.inherited.tolist() == [SIMULATIONS - 1]
+    assert second.tree.node_visits[0, 0] == SIMULATIONS + 1
+    assert (second.tree.parents[0] < np.arange(SIMULATIONS + 1)).all()
+    assert second.policy.sum() == pytest.approx(1)
+
+
+def test_self_play_reuses_trees_within_a_game_only():
+    """With case S2."""
+    search = {"policy": "puct", "simulations": 16, "reuse": True}
+    algorithm = tiny(search=search, self_play={"moves": 1})
+    self_play, state = jax.jit(algorithm.self_play), jax.jit(algorithm.init)(KEY)
+    shares, new_games = [], 0
+    for _ in range(9):
+        state, metrics = self_play(state)
+        fresh = state.lanes.games.moves == 0
+        assert state.lanes.tree.node_visits[:, 0].tolist() == np.where(fresh, 0, 17).tolist()
+        shares.append(metrics["inherited_share"])
+        new_games += fresh.sum()
+    assert new_games == 8
+    assert shares[0] == 0 < min(shares[1:])
+
+
+def test_reuse_needs_puct():
+    with pytest.raises(jz.UserError, match=r"search.reuse: it needs policy 'puct'"):
+        tiny(search={"reuse": True})

@@ -1,0 +1,111 @@
+"""Snapshots, exported examples, and runs that start from them."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import jaxzero as jz
+from tests.support import TINY_RUN, assert_same
+
+STORED = Path(__file__).parents[1] / "stored"
+
+
+def train(out, **changes):
+    return jz.train("tic-tac-toe", out=out, progress=False, **TINY_RUN | changes)
+
+
+@pytest.fixture(scope="module")
+def exported(tiny_run, tmp_path_factory):
+    file = tmp_path_factory.mktemp("exports") / "examples.npz"
+    tiny_run.export(file)
+    return file
+
+
+def test_a_snapshot_is_the_weights_of_its_iteration(copy):
+    run, early, late = (jz.load(f"{copy}{at}") for at in ("", "@2", "@4"))
+    assert_same(late.params, run.params)
+    shutil.rmtree(copy / "checkpoints" / "4")
+    assert_same(early.params, jz.load(copy).params)
+    with pytest.raises(jz.UserError, match=r"unknown snapshot.*choose from 2, 4"):
+        jz.load(f"{copy}@3")
+    (copy / "snapshots" / "2.safetensors").write_bytes(b"torn")
+    with pytest.raises(jz.UserError, match="is damaged"):
+        jz.make_agent(f"{copy}@2", run.env)
+
+
+def test_an_export_holds_every_finished_game(tiny_run, exported):
+    with np.load(exported) as arrays:
+        examples = dict(arrays)
+    assert sorted(examples) == ["legal", "observation", "policy", "value"]
+    lengths = (line["games"] * (line["game_length_mean"] or 0) for line in tiny_run.metrics)
+    assert len(examples["value"]) == round(sum(lengths))
+    assert (examples["legal"] == ~examples["observation"].any(axis=3).reshape(-1, 9)).all()
+    np.testing.assert_allclose(examples["policy"].sum(axis=1), 1, atol=2e-3)
+    with pytest.raises(jz.UserError, match="already exists"):
+        tiny_run.export(exported)
+
+
+def test_self_play_alone_from_a_snapshot_and_examples(copy, exported, tmp_path):
+    def remove_the_sources(line):
+        shutil.rmtree(copy, ignore_errors=True)
+        raise KeyboardInterrupt
+
+    wanted, out = jz.load(f"{copy}@2").params, tmp_path / "run"
+    changes = {"init_from": f"{copy}@2", "init_examples": str(exported), "learn": {"updates": 0}}
+    with pytest.raises(KeyboardInterrupt):
+        train(out, on_iteration=remove_the_sources, evaluation={"every": 0}, **changes)
+    jz.load(out).export(tmp_path / "again.npz")
+    with np.load(exported) as before, np.load(tmp_path / "again.npz") as after:
+        assert_same(dict(before), dict(after))
+        count = len(before["value"])
+    run = jz.resume(out)
+    assert_same(run.params, wanted)
+    assert (run.metrics[-1]["updates"], run.state.lanes.ring.size.sum()) == (0, count + 4 * 48)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"policy": np.zeros((3, 9))}, r"policy has shape \(3, 9\)"),
+        ({"value": None}, "no array 'value'"),
+        ({"legal": np.array([{"code": print}])}, "plain arrays"),
+        ({"value": lambda x: x * np.nan}, "not a finite number"),
+        (
+            dict.fromkeys(["observation", "legal", "policy", "value"], lambda x: x.repeat(9, 0)),
+            "replay.capacity at least",
+        ),
+    ],
+)
+def test_examples_that_do_not_fit_are_refused(exported, tmp_path, change, message):
+    with np.load(exported) as arrays:
+        examples = dict(arrays)
+    examples |= {
+        name: new(examples[name]) if callable(new) else new for name, new in change.items()
+    }
+    np.savez(tmp_path / "bad.npz", **{name: x for name, x in examples.items() if x is not None})
+    with pytest.raises(jz.UserError, match=message):
+        train(tmp_path / "run", init_examples=str(tmp_path / "bad.npz"))
+    assert not (tmp_path / "run").exists()
+
+
+def test_weights_of_another_network_are_refused(tiny_run, tmp_path):
+    with pytest.raises(jz.UserError, match=r"init_from: .* does not fit"):
+        train(tmp_path, init_from=str(tiny_run.path), network={"width": 8})
+
+
+def test_the_stored_run_of_format_1_opens_whole_and_goes_on(tmp_path):
+    """Every release must pass this with the files as they are; `tests/stored` says what they hold."""
+    run = jz.load(shutil.copytree(STORED / "alphazero-1", tmp_path / "run"))
+    assert (len(run.metrics), run.snapshots, run.finished) == (4, [2, 4], True)
+    assert_same(jz.load(f"{run.path}@4").params, run.params)
+    answer = run.analyse("15", simulations=0)
+    assert (answer.best, answer.value) == ("BEST", pytest.approx(VALUE, abs=1e-5))
+    run.export(tmp_path / "examples.npz")
+    with np.load(STORED / "alphazero-1.npz") as then, np.load(tmp_path / "examples.npz") as now:
+        assert_same(dict(then), dict(now))
+    longer = jz.resume(run.path, iterations=6, progress=False)
+    assert longer.metrics[:4] == jz.load(STORED / "alphazero-1").metrics
+    assert longer.metrics[-1]["env_steps"] == 6 * 48
+    assert longer.metrics[-1]["gate_promoted"] in (0, 1)
