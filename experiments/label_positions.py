@@ -31,12 +31,12 @@ def main(files: list[Path], /, out: Path, count: int = 500) -> None:
         out: a folder.
         count: how many of each file's first positions to solve.
     """
-    solver = bitbully.BitBully(opening_book="12-ply-dist")
+    env, solver = jz.make_env("connect-four"), bitbully.BitBully(opening_book="12-ply-dist")
     for file in files:
-        positions, target = read_positions(file)[:count], out / f"{file.stem}.tsv"
+        positions, target = read_positions(env, file)[:count], out / f"{file.stem}.tsv"
         if target.exists():
             raise jz.UserError(f"{target} exists; choose another --out")
-        list(timesteps(jz.make_env("connect-four"), positions))  # Refuses a bad line.
+        list(timesteps(env, positions))  # Refuses a bad line.
         lines = [f"{moves or '-'}\t{results(solver, moves)}\n" for moves, *_ in positions]
         out.mkdir(parents=True, exist_ok=True)
         target.write_text("".join(lines), encoding="utf-8")

@@ -3,6 +3,9 @@
 import re
 from pathlib import Path
 
+import jax
+import numpy as np
+import pyspiel
 import pytest
 import tomli_w
 
@@ -19,7 +22,7 @@ from experiments import (
     sweep,
 )
 from jaxzero.training.presets import PRESETS
-from tests.support import CONNECT_FOUR, TINY, TINY_RUN, flags
+from tests.support import CONNECT_FOUR, KEY, TINY, TINY_RUN, flags
 
 EXPERIMENTS = Path(__file__).parents[1] / "experiments"
 
@@ -68,9 +71,18 @@ def test_pgx_baseline(solved, capsys, monkeypatch):
     assert "x sooner" in capsys.readouterr().out
 
 
-def test_hex():
-    jz.check_env(game := jz.make_env(f"{EXPERIMENTS / 'hex.py'}:Hex"), games=8)
-    assert jz.make_algorithm("alphazero", env=f"{EXPERIMENTS / 'hex.py'}:Hex").env.name == game.name
+def test_hex_is_openspiels():
+    env, winners = jz.make_env(f"{EXPERIMENTS / 'hex.py'}:Hex"), set()
+    step, rng = jax.jit(env.step), np.random.default_rng(0)
+    for _ in range(30):
+        ours, theirs = env.init(KEY), pyspiel.load_game("hex(board_size=5)").new_initial_state()
+        while not theirs.is_terminal():
+            assert not ours.terminated
+            ours = step(ours, action := rng.choice(theirs.legal_actions()), KEY)
+            theirs.apply_action(action)
+        assert ours.rewards.tolist() == theirs.returns()
+        winners.add(theirs.returns()[0])
+    assert winners == {-1, 1}
 
 
 def test_classic_alphazero(tmp_path):

@@ -13,7 +13,7 @@ from jax import Array
 
 from jaxzero.agents.base import Agent, Decision, choose_among
 from jaxzero.config.errors import UserError
-from jaxzero.envs.base import Env, State, has_chance, require_plannable
+from jaxzero.envs.base import Env, State, has_chance, require_plannable, state_spec
 from jaxzero.envs.batched import BatchedEnv, TimeStep
 from jaxzero.replay.packing import Layout
 from jaxzero.search.model import mover_view
@@ -32,7 +32,7 @@ def minimax_agent(env: Env, depth: int) -> Agent:
     require_plannable(env, "minimax")
     if has_chance(env):
         raise UserError(f"minimax cannot play {env.name}: it has chance; try mcts:1000")
-    layout = Layout.of(jax.eval_shape(env.init, jax.random.key(0)))
+    layout = Layout.of(state_spec(env))
     row_bytes = 4 * layout.words
     call_size = max(CALL_BYTES // row_bytes, 1)
     pack, choose = jax.jit(layout.pack), jax.jit(choose_among)

@@ -31,11 +31,12 @@ def rollout_agent(env: Env, simulations: int) -> Agent:
         # UCT has no prior, so the logits are free to hold a random order for the untried moves.
         return jax.random.uniform(order_key, state.legal.shape), _rollout(env, rollout_key, state)
 
-    model = game_model(env, evaluate)
+    config = SearchConfig(simulations=simulations)
+    model = game_model(env, evaluate, config)
     at_root = functools.partial(_uct, depth=0)
 
     def decide(params: None, key: Array, now: TimeStep) -> Decision:
-        require_trees_fit(env, SearchConfig(simulations=simulations), len(now.legal))
+        require_trees_fit(env, config, len(now.legal))
         root_key, search_key, tie_key = jax.random.split(key, 3)
         tree = mctx.search(
             params,

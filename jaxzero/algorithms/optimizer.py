@@ -24,6 +24,27 @@ def make_optimizer(config: OptimizerConfig) -> optax.GradientTransformation:
     )
 
 
+def with_plain_keys(optimizer: optax.GradientTransformation) -> optax.GradientTransformation:
+    """`optimizer`, with any random key in its state kept as plain words, which files can hold."""
+
+    def is_key(leaf: Any) -> bool:
+        return jnp.issubdtype(getattr(leaf, "dtype", float), jax.dtypes.prng_key)
+
+    def plain(state: Any) -> Any:
+        return jax.tree.map(lambda x: jax.random.key_data(x) if is_key(x) else x, state)
+
+    def update(grads: Any, state: Any, params: Any = None) -> tuple[Any, Any]:
+        typed = jax.tree.map(
+            lambda x, like: jax.random.wrap_key_data(x) if is_key(like) else x,
+            state,
+            jax.eval_shape(optimizer.init, params),
+        )
+        updates, state = optimizer.update(grads, typed, params)
+        return updates, plain(state)
+
+    return optax.GradientTransformation(lambda params: plain(optimizer.init(params)), update)
+
+
 def rate_share(config: OptimizerConfig, progress: Array) -> Array:
     """The share of the peak learning rate at `progress`, from 0 to 1."""
     fallen = jnp.clip((progress - config.decay_start) / max(1 - config.decay_start, 1e-6), 0, 1)

@@ -22,9 +22,9 @@ def bench(budgets: Sequence[int] = (32, 128, 512), roots: int = 256) -> Iterator
 
     @functools.partial(jax.jit, static_argnums=0)
     def visits(config: SearchConfig, weights: Array, key: Array, positions: State) -> Array:
-        return make_planner(env, _linear, config)(weights, key, positions).tree.children_visits[
-            :, 0
-        ]
+        tree = make_planner(env, _linear, config)(weights, key, positions).tree
+        assert tree is not None
+        return tree.children_visits[:, 0]
 
     for simulations in budgets:
         # mctx's default Q-transform.

@@ -34,8 +34,8 @@ class Options:
 def main(arguments: list[str]) -> None:
     options = parse(Options, "analyse", arguments)
     use_compilation_cache()
-    positions = read_positions(options.positions)
     agent, env = agent_and_env(options.agent, options.env, options.simulations)
+    positions = read_positions(env, options.positions)
     names, width = env.action_names, max(len(position.moves) for position in positions)
     for moves, best, value, policy, _ in analyse(env, agent, positions):
         if options.json:

@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from jaxzero.config.errors import DivergedError, OwnGameError, UserError
 
 FAILED, MISTAKE, INTERRUPTED = 1, 2, 130
+DISK_FULL = errno.ENOSPC, errno.EDQUOT
 UNFINISHED = 75
 """EX_TEMPFAIL, which tells a scheduler to try again."""
 
@@ -29,7 +30,7 @@ def exit_code(command: Callable[[], int | None], arguments: Sequence[str]) -> in
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return FAILED
     except OSError as error:
-        code = FAILED if error.filename is None or error.errno == errno.ENOSPC else MISTAKE
+        code = FAILED if error.filename is None or error.errno in DISK_FULL else MISTAKE
         return complain(f"{error}; check the path, and that its disk has room", code)
     return code
 

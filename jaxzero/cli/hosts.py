@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 
 import jax
 
-from jaxzero.cli.errors import FAILED, UNFINISHED, complain, exit_code
+from jaxzero.cli.errors import FAILED, complain, exit_code
 from jaxzero.config.base import Config, Count, SettingError, Whole
 from jaxzero.config.errors import UserError
 
@@ -17,7 +17,7 @@ class Hosts(Config):
     detect: bool = False
     """Find the other hosts from Slurm, Open MPI or a TPU pod."""
     coordinator: str | None = None
-    """Or name them: HOST:PORT, on which the first one listens."""
+    """Or name them: ADDRESS:PORT, on which the first one listens."""
     count: Count = 1
     """With a coordinator: how many there are."""
     index: Whole = 0
@@ -39,10 +39,9 @@ def on_hosts(hosts: Hosts, command: Callable[[], int], arguments: Sequence[str])
     try:
         code = exit_code(run, arguments)
     except (jax.errors.JaxRuntimeError, ValueError) as error:
-        if not any(sign in str(error) for sign in ("Gloo", "NCCL", "UNAVAILABLE")):
-            traceback.print_exc()
-            os._exit(FAILED)
-        code = complain("another host has stopped; resume the run on them all", UNFINISHED)
+        # Not 75: the other may have failed for good, and a scheduler would requeue for ever.
+        cause = str(error).partition("\n")[0]
+        code = complain(f"{cause}; if another host has stopped, start them all again", FAILED)
     except Exception:
         traceback.print_exc()
         code = FAILED
@@ -63,7 +62,9 @@ def _join(hosts: Hosts) -> None:
             ) from None
     name, _, port = (hosts.coordinator or "").rpartition(":")
     if hosts.detect or not (name and port.isdecimal() and len(port) < 6 and int(port) < 2**16):
-        raise SettingError("hosts", "give --hosts.detect alone, or --hosts.coordinator HOST:PORT")
+        raise SettingError(
+            "hosts", "give --hosts.detect alone, or --hosts.coordinator ADDRESS:PORT"
+        )
     if hosts.index >= hosts.count:
         raise SettingError("hosts.index", f"it must be below hosts.count, which is {hosts.count}")
     return jax.distributed.initialize(
@@ -71,5 +72,6 @@ def _join(hosts: Hosts) -> None:
         hosts.count,
         hosts.index,
         cluster_detection_method="deactivate",
-        coordinator_bind_address=hosts.coordinator,  # By default it listens on every interface.
+        # By default it would listen on every interface.
+        coordinator_bind_address=os.environ.get("JAX_COORDINATOR_BIND_ADDRESS", hosts.coordinator),
     )

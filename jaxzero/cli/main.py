@@ -2,6 +2,7 @@
 
 import importlib
 import os
+import signal
 import sys
 from collections.abc import Sequence
 
@@ -9,6 +10,7 @@ from jaxzero.cli.errors import UNFINISHED, exit_code
 from jaxzero.config.errors import unknown
 from jaxzero.training.signals import FROM_SCHEDULERS, handling
 
+SHOW_CURSOR = b"\x1b[?25h\n"
 COMMANDS = {
     "list": "show the presets and envs",
     "check": "test a game against the contract, and say which algorithms fit it",
@@ -34,6 +36,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return importlib.import_module(f"jaxzero.cli.{command}").main(rest)
 
     # Until the run loop takes these signals over, there is nothing to save.
-    early = FROM_SCHEDULERS if command in ("train", "resume") else []
-    with handling(early, lambda *_: os._exit(UNFINISHED)):
+    early = [signal.SIGINT, *FROM_SCHEDULERS] if command in ("train", "resume") else []
+    with handling(early, _exit_unfinished):
         return exit_code(run, [command, *rest])
+
+
+def _exit_unfinished(*_: object) -> None:
+    """At once: an exception would wait for the compiler's threads."""
+    if os.isatty(2):
+        os.write(2, SHOW_CURSOR)  # The progress bar has hidden it.
+    os._exit(UNFINISHED)

@@ -15,15 +15,15 @@ from jaxzero.config.errors import UserError
 from jaxzero.envs.own import source_of
 from jaxzero.training.api import train
 from jaxzero.training.folder import RunFolder
-from jaxzero.training.hosts import is_lead
+from jaxzero.training.hosts import from_each, is_lead
 from jaxzero.training.recipes import Recipe
 from jaxzero.training.run import Run
 
 USAGE = """Trains a preset (see `jaxzero list`) or a .toml config.
 
 --out DIR is the run's folder, by default a fresh one under runs/. --resume continues this same run
-if DIR holds it. --seeds K trains K runs at once, in DIR/seed-N. --hosts.detect, or
---hosts.coordinator HOST:PORT with --hosts.count and --hosts.index, joins several processes. --json
+if DIR holds it. --seeds K trains K runs at once, in DIR/seed-N. --hosts.detect joins several
+processes, as does --hosts.coordinator ADDRESS:PORT with --hosts.count and --hosts.index. --json
 prints the result as JSON.
 
 Every setting below is a flag too; the defaults shown are those of {source}."""
@@ -62,22 +62,29 @@ def main(arguments: list[str]) -> int:
 
 def report(trained: Run | list[Run], *, as_json: bool) -> int:
     """Prints where each run stands, a line each, and gives the exit code."""
-    runs = trained if isinstance(trained, list) else [trained]
+    finished = is_lead() and _print_runs(trained, as_json)
+    return 0 if from_each(finished).any() else UNFINISHED
+
+
+def _print_runs(trained: Run | list[Run], as_json: bool) -> bool:
+    """Also says whether they are all finished."""
+    runs, home = (
+        (trained, trained[0].path.parent)
+        if isinstance(trained, list)
+        else ([trained], trained.path)
+    )
     finished = [run.finished for run in runs]
-    if is_lead():
-        for run, done in zip(runs, finished, strict=True):
-            last = (run.metrics or [{}])[-1]
-            if as_json:
-                print(json.dumps({"path": str(run.path), "finished": done} | last))
-            elif last:
-                work = f"{last['iteration']:,} iterations, {last['env_steps']:,} positions"
-                print(f"{run.path}: {work}, {last['seconds']:.0f} s")
-        if not all(finished):
-            home = RunFolder(runs[0].path.parent if trained is runs else runs[0].path)
-            print(
-                f"Saved early. To go on: {home.resume_command}{_env_flag(runs[0])}", file=sys.stderr
-            )
-    return 0 if all(finished) else UNFINISHED
+    for run, done in zip(runs, finished, strict=True):
+        last = (run.metrics or [{}])[-1]
+        if as_json:
+            print(json.dumps({"path": str(run.path), "finished": done} | last))
+        elif last:
+            work = f"{last['iteration']:,} iterations, {last['env_steps']:,} positions"
+            print(f"{run.path}: {work}, {last['seconds']:.0f} s")
+    if not all(finished):
+        command = RunFolder(home).resume_command + _env_flag(runs[0])
+        print(f"Saved early. To go on: {command}", file=sys.stderr)
+    return all(finished)
 
 
 def _env_flag(run: Run) -> str:

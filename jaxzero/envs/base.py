@@ -101,9 +101,13 @@ def has_chance(env: Env) -> bool:
     return env.random_steps or env.num_outcomes > 0
 
 
+def state_spec(env: Env) -> State:
+    """The shapes and dtypes of one state, found without running the game."""
+    return jax.eval_shape(lambda: env.init(jax.random.key(0)))
+
+
 def observation_spec(env: Env) -> jax.ShapeDtypeStruct:
-    """The shape and dtype of one observation, found without running the game."""
-    return jax.eval_shape(lambda: env.observe(env.init(jax.random.key(0))))
+    return jax.eval_shape(env.observe, state_spec(env))
 
 
 def win_rewards(player: Array, won: Array) -> Array:

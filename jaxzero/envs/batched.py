@@ -1,6 +1,7 @@
 """Many games at once: the one place that resets games, draws chance and limits moves."""
 
 import dataclasses
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
@@ -86,7 +87,7 @@ class BatchedEnv:
             drawn, state = carry
             fraction = jax.random.uniform(jax.random.fold_in(draws_key, drawn), state.player.shape)
             outcomes = nth_legal(fraction, jax.vmap(self.env.chances)(state))
-            after = jax.vmap(self.env.chance_step)(state, outcomes)
+            after = jax.vmap(self.env.chance_step)(unpaid(state), outcomes)
             after = after._replace(rewards=state.rewards + after.rewards)
             return drawn + 1, select(awaits_chance(state), after, state)
 
@@ -123,22 +124,28 @@ def awaits_chance(state: State) -> Array:
     return (state.player == CHANCE) & ~state.finished
 
 
+def unpaid(state: State) -> State:
+    """`state` without the last move's rewards, so that a `chance_step` need not clear them."""
+    return state._replace(rewards=jnp.zeros_like(state.rewards))
+
+
 def select(mask: Array, chosen: Any, other: Any) -> Any:
     """Lane by lane, the pytree `chosen` where `mask` `[B]` is set, and `other` elsewhere."""
     return jax.tree.map(lambda a, b: jax.vmap(jnp.where)(mask, a, b), chosen, other)
 
 
-@jax.custom_batching.custom_vmap
-def any_lane(mask: Array) -> Array:
-    """`mask.any()`, which under `vmap` looks across the mapped axis too.
+def _across_seeds(reduce: Callable[[Array], Array]) -> Callable[[Array], Array]:
+    """`reduce`, which under `vmap` takes in the mapped axis too.
 
-    A loop on this condition runs in step for all seeds, and is spared the copy of its whole carry
-    that `vmap` would make at every turn. Its body must leave alone the lanes that are done.
+    A loop that it bounds runs in step for all seeds, and is spared the copy of its whole carry that
+    `vmap` would make at every turn. The body must leave alone the lanes that have nothing to do.
     """
-    return mask.any()
+    reduced = jax.custom_batching.custom_vmap(lambda lanes: reduce(lanes))
+    reduced.def_vmap(lambda size, mapped, lanes: (reduced(lanes), False))
+    return reduced
 
 
-any_lane.def_vmap(lambda size, mapped, mask: (any_lane(mask), False))
+any_lane, least_lane = _across_seeds(jnp.any), _across_seeds(jnp.min)
 
 
 def differ(first: Any, second: Any) -> Array:

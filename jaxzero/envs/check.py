@@ -3,6 +3,8 @@
 import collections
 import difflib
 import numbers
+import re
+from collections.abc import Collection
 from typing import Any
 
 import jax
@@ -41,12 +43,17 @@ Faults = collections.OrderedDict[str, Array]
 
 
 def check_env(env: Env, games: int = 32, seed: int = 0) -> None:
-    """Raises `UserError`, saying what is wrong and how to mend it, if `env` breaks the contract."""
+    """Raises `UserError`, saying what is wrong and how to mend it, if `env` breaks the contract.
+
+    With no `games` to play, it only traces the methods.
+    """
     _require(games <= MAX_GAMES, f"the limit is {MAX_GAMES} games; ask for fewer")
     try:
         _check_declarations(env)
         _check_shapes(env)
-        _check_play(env, _checked_symmetries(env), games, jax.random.key(seed))
+        tables = _checked_symmetries(env)
+        if games:
+            _check_play(env, tables, games, jax.random.key(seed))
     except UserError as error:
         raise UserError(f"{env.name}: {error}") from error.__cause__
 
@@ -84,7 +91,12 @@ def _check_declarations(env: Env) -> None:
     for kind, count in {"action": env.num_actions, "outcome": env.num_outcomes}.items():
         names = getattr(env, f"{kind}_names")
         _require(
-            len(set(names)) == len(names) == count, f"{kind}_names must be {count} different names"
+            isinstance(names, Collection) and len(set(names)) == len(names) == count,
+            f"{kind}_names must be {count} different names",
+        )
+        _require(
+            all(isinstance(name, str) and re.fullmatch(r"[^\s,;\"'#-]+", name) for name in names),
+            f"{kind}_names must be text for positions files, with no space, quote, or , ; # -",
         )
 
 

@@ -45,7 +45,7 @@ class Othello(Env):
         rays = self._shifted(placed)
         unbroken = jnp.cumsum(~jnp.any(rays & theirs, axis=2), axis=0) == 0
         closed = jnp.any(unbroken[:-1] & jnp.any(rays & mine, axis=2)[1:], axis=0)
-        flipped = jnp.bitwise_or.reduce(rays * (unbroken & closed)[..., None], axis=(0, 1))
+        flipped = jnp.sum(rays * (unbroken & closed)[..., None], axis=(0, 1), dtype=jnp.uint8)
         board = jnp.stack([theirs ^ flipped, mine | flipped | placed])
         return self._position(board, 1 - state.player)
 

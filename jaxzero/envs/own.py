@@ -1,6 +1,5 @@
 """A user's own game, named as `my_game.py:Hex` or `my_package.games:Hex`."""
 
-import functools
 import importlib
 import importlib.util
 import os
@@ -10,6 +9,7 @@ from types import ModuleType
 
 from jaxzero.config.errors import UserError, described, unknown
 from jaxzero.envs.base import Env
+from jaxzero.envs.check import check_env
 
 
 def import_env(source: str) -> Env:
@@ -32,12 +32,14 @@ def import_env(source: str) -> Env:
     if name not in games:
         raise unknown(f"game in {place}", name, games)
     try:
-        return games[name]()
+        env = games[name]()
     except Exception as error:
         raise UserError(
             f"{name}() raised {described(error)}; "
             "define init, step and observe, and give every argument a default"
         ) from error
+    check_env(env, games=0)  # Before anything else can trip over it.
+    return env
 
 
 def source_of(env: Env) -> str:
@@ -50,18 +52,22 @@ def source_of(env: Env) -> str:
     return f"{place}:{type(env).__name__}"
 
 
-@functools.cache
 def _run_file(path: Path) -> ModuleType:
     # Under a name of its own, so that a file called `chess.py` does not displace a library.
     spec = importlib.util.spec_from_file_location(f"jaxzero_game_{len(sys.modules)}", path)
     assert spec is not None
     assert spec.loader is not None
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    sys.path.append(str(path.parent))  # For the files beside it.
+    _look_in(path.parent)  # For the files beside it.
     spec.loader.exec_module(module)
     return module
 
 
 def _import_module(name: str) -> ModuleType:
-    sys.path.append(str(Path.cwd()))  # `python -m jaxzero` looks here, so `jaxzero` should too.
+    _look_in(Path.cwd())  # `python -m jaxzero` looks here, so `jaxzero` should too.
     return importlib.import_module(name)
+
+
+def _look_in(folder: Path) -> None:
+    if str(folder) not in sys.path:
+        sys.path.append(str(folder))

@@ -65,7 +65,7 @@ def play_match(
             played = _play_out(BatchedEnv(env), players, start, jax.random.fold_in(round_key, seat))
             returns.append(played[0][:, seat])
             truncated.append(played[1])
-            records.append(played[2] + seat)
+            records.append(played[2] ^ seat)
 
     def kept(columns: list[np.ndarray]) -> np.ndarray:
         """The first `games` games, with the seatings interleaved."""
@@ -123,7 +123,7 @@ def _play_out(
         games, after, now = _step(batched, games, actions, step_key)
         returns += going[:, None] * np.asarray(after.rewards)
         truncated |= going & np.asarray(after.truncated)
-        record = np.where(going, record * 1_000_003 + 2 * (actions + _hashes(after)), record)
+        record = np.where(going, record * 1_000_003 + actions + _hashes(after), record)
         going &= ~(np.asarray(after.terminated) | np.asarray(after.truncated))
     return returns, truncated, record
 

@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -35,12 +35,13 @@ class Position(NamedTuple):
     """Where it was written, to begin an error with."""
 
 
-def read_positions(path: Path) -> list[Position]:
+def read_positions(env: Env, path: Path) -> list[Position]:
     """The positions in a text or CSV file, less its header, comments and blank lines.
 
     The start of the game is written `-`, or left out before a solved line's results.
     """
     positions: list[Position] = []
+    names = set(_turn_names(env))
     for number, line in enumerate(read_text(path).splitlines(), start=1):
         [(cell, rest), *_] = FIRST_CELL.findall(line)
         moves, columns = cell.strip("\"' "), tuple(LATER_CELL.findall(rest))
@@ -49,7 +50,8 @@ def read_positions(path: Path) -> list[Position]:
             continue
         if not moves and columns and columns[0].lower().strip("wdlx"):
             raise UserError(f"{place}the first column is empty; put the moves there, or - for none")
-        is_heading = not positions and moves not in ("", "-") and not re.search(r"\d", moves)
+        could_be_moves = re.search(r"\d", moves) or set(_names_in(moves, names)) <= names
+        is_heading = not positions and not could_be_moves
         if not is_heading and not moves.startswith("#"):
             positions.append(Position(moves, columns, place))
     if not positions:
@@ -95,10 +97,15 @@ def _turn_names(env: Env) -> list[str]:
     return list(dict.fromkeys([*env.action_names, *env.outcome_names]))
 
 
+def _names_in(moves: str, known: Collection[str]) -> Sequence[str]:
+    if moves in ("", "-"):
+        return ()
+    return moves if "-" not in moves and all(len(name) == 1 for name in known) else moves.split("-")
+
+
 def _turns(position: Position, numbers: dict[str, int]) -> list[int]:
-    moves = "" if position.moves == "-" else position.moves
-    run_together = not moves or ("-" not in moves and all(len(name) == 1 for name in numbers))
-    names = moves if run_together else moves.split("-")
+    moves = position.moves
+    names = _names_in(moves, numbers)
     if len(names) > MAX_TURNS:
         raise UserError(f"{position.place}the limit is {MAX_TURNS} moves; give fewer")
     try:
@@ -130,7 +137,7 @@ def _unplayable(position: Position, played: int, finished: bool, illegal: str | 
 def _play(batched: BatchedEnv, turns: Array) -> tuple[TimeStep, Array]:
     """Each row of `turns` `[B, T]` up to an illegal one or the game's end, and how many that is."""
     env, lanes = batched.env, jnp.arange(len(turns))
-    keys = jax.random.split(jax.random.key(0), len(turns))
+    keys = jnp.repeat(jax.random.key(0)[None], len(turns))
     outcomes = {name: outcome for outcome, name in enumerate(env.outcome_names)}
     outcome_of = jnp.array([outcomes.get(name, NO_MOVE) for name in _turn_names(env)])
 

@@ -26,7 +26,7 @@ class SolvedPositions:
 
     @classmethod
     def read(cls, env: Env, path: Path | str) -> Self:
-        positions = read_positions(Path(path))
+        positions = read_positions(env, Path(path))
         results = np.array([_results(position, env.num_actions) for position in positions], np.int8)
         batches = list(timesteps(env, positions))
         for which, now in batches:

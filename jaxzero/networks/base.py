@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import flax.errors
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
@@ -44,7 +45,7 @@ class Network(NamedTuple):
         if isinstance(build, nnx.Module):
             raise UserError("give from_nnx a function, as in: lambda rngs: MyModel(rngs=rngs)")
         model = nnx.eval_shape(lambda: build(nnx.Rngs(0)))
-        graph, _, others = nnx.split(model, nnx.Param, ...)
+        graph, others = nnx.graphdef(model), nnx.state(model, nnx.Not(nnx.Param))
         _require_stateless(model, {type(x).__name__ for _, x in nnx.to_flat_state(others)})
 
         def init(key: Array, observations: Array) -> Any:
@@ -78,7 +79,10 @@ def check_network(network: Network, env: Env) -> None:
         )
         return network.apply(params, observations)
 
-    found = jax.eval_shape(outputs, jax.random.key(0))
+    try:
+        found = jax.eval_shape(outputs, jax.random.key(0))
+    except flax.errors.InvalidRngError:
+        raise UserError("the network draws random numbers, as for dropout; remove that") from None
     shapes = [jnp.shape(x) for x in (found[:2] if isinstance(found, tuple) else [found])]
     if shapes != (wanted := [(3, env.num_actions), (3,)]):
         raise UserError(

@@ -24,14 +24,16 @@ def next_outcome(node: Node, noise: Array) -> Array:
 
 
 def expected_value(node: Node) -> Array:
-    """One node's value: at chance's turn, the mean over the outcomes tried, by their probability.
+    """One node's value: at chance's turn, each outcome's by its probability.
 
-    That is exact once all are tried, as a mean by visits would not be. At a player's turn it is
-    mctx's mean over the node's simulations, with each child's at its present value.
+    That is exact once all are tried, as a mean by visits would not be. Until then, those tried are
+    a sample, whose plain mean stands for the rest. At a player's turn it is mctx's mean over the
+    node's simulations, with each child's at its present value.
     """
     assert node.chance is not None
-    chances = jax.nn.softmax(node.logits) * (node.child_visits > 0)
-    at_chance = jnp.sum(chances * node.q) / jnp.maximum(chances.sum(), 1e-30)
+    tried = node.child_visits > 0
+    q = jnp.where(tried, node.q, jnp.mean(node.q, where=tried))
+    at_chance = jnp.sum(jax.nn.softmax(node.logits) * q)
     at_choice = (node.raw_value + jnp.sum(node.child_visits * node.q)) / node.visits
     return jnp.where(node.chance, at_chance, at_choice)
 

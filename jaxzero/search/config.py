@@ -42,6 +42,10 @@ class SearchConfig(Config):
     reuse: bool = False
     """PUCT: start from the last search's subtree, and top its root up to `simulations`."""
 
+    @property
+    def outcomes_drawn(self) -> int:
+        return min(self.chance_samples, self.simulations)
+
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.reuse and (self.policy, self.loop) != ("puct", "fast"):

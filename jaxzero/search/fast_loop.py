@@ -19,7 +19,7 @@ import jax.numpy as jnp
 import mctx
 from jax import Array
 
-from jaxzero.envs.batched import any_lane, select
+from jaxzero.envs.batched import any_lane, least_lane, select
 from jaxzero.replay.packing import Layout
 from jaxzero.search.chance import expected_value, next_outcome
 from jaxzero.search.model import Model
@@ -51,7 +51,7 @@ def fast_loop(
             loop reaches its first free node, so all fill up together.
     """
 
-    def loop(lower: int, upper: int, stock_body: Any, start: tuple[Array, mctx.Tree]) -> Any:
+    def loop(lower: Any, upper: int, stock_body: Any, start: tuple[Array, mctx.Tree]) -> Any:
         key, tree = start
         batch, size, num_actions = tree.children_index.shape
         lanes = jnp.arange(batch)
@@ -122,7 +122,7 @@ def fast_loop(
             nodes = _with_frontiers(nodes, tree, jax.vmap(choice_below, 1, 1)(nodes, noise))
             root = jax.tree.map(lambda x: x[:, ROOT], nodes)
             layout = Layout.of(jax.tree.map(lambda x: x[0], root))
-            rows, lower = _swapped(layout.pack(nodes)), root.visits.min() - 1
+            rows, lower = _swapped(layout.pack(nodes)), least_lane(root.visits) - 1
         key, root, rows, embeddings = jax.lax.fori_loop(
             lower, upper, simulate, (key, root, rows, _swapped(tree.embeddings))
         )

@@ -10,8 +10,9 @@ import numpy as np
 from jax import Array
 
 from jaxzero.envs.base import Env, State
-from jaxzero.envs.batched import BatchedEnv, awaits_chance, select
+from jaxzero.envs.batched import BatchedEnv, awaits_chance, select, unpaid
 from jaxzero.search.chance import Sampled
+from jaxzero.search.config import SearchConfig
 
 Evaluator = Callable[[Any, Array, State], tuple[Array, Array]]
 """`(params, key, states) -> (logits [B, A], values [B])`, the values for the player to move."""
@@ -31,12 +32,8 @@ def mask_logits(logits: Array, legal: Array) -> Array:
     return jnp.where(legal, logits.astype(jnp.float32), MASKED)
 
 
-def game_model(env: Env, evaluate: Evaluator, discount: float = 1.0, samples: int = 16) -> Model:
-    """The true rules of `env` as a model. Values are for the mover, in units of `max_return`.
-
-    Args:
-        samples: how many outcomes a move has, in a game that cannot list its own.
-    """
+def game_model(env: Env, evaluate: Evaluator, config: SearchConfig, discount: float = 1.0) -> Model:
+    """The true rules of `env` as a model. Values are for the mover, in units of `max_return`."""
     if not env.random_steps:
         return _listed_model(env, evaluate, discount, env.max_return)
 
@@ -46,7 +43,9 @@ def game_model(env: Env, evaluate: Evaluator, discount: float = 1.0, samples: in
     def root_fn(params: Any, key: Array, state: State) -> mctx.RootFnOutput:
         return model.root_fn(params, key, jax.vmap(Sampled.wrap)(state))
 
-    model = _listed_model(Sampled(env, samples), evaluate_inner, discount, env.max_return)
+    model = _listed_model(
+        Sampled(env, config.outcomes_drawn), evaluate_inner, discount, env.max_return
+    )
     return model._replace(root_fn=root_fn)
 
 
@@ -59,7 +58,7 @@ def _listed_model(env: Env, evaluate: Evaluator, discount: float, unit: float) -
     def evaluate_any(params: Any, key: Array, state: State) -> tuple[Array, Array]:
         """Networks know only players' turns, so a new chance node starts from one sample."""
         draw_key, evaluate_key = jax.random.split(key)
-        sample = BatchedEnv(env).after_chance(state._replace(rewards=0 * state.rewards), draw_key)
+        sample = BatchedEnv(env).after_chance(unpaid(state), draw_key)
         logits, value = evaluate_player(params, evaluate_key, sample)
         reward, sign = mover_view(state.player, sample)
         chances = jax.vmap(env.chances)(state)
@@ -68,7 +67,8 @@ def _listed_model(env: Env, evaluate: Evaluator, discount: float, unit: float) -
             jnp.pad(x, [(0, 0), (0, width - x.shape[1])], constant_values=MASKED)
             for x in (logits, mask_logits(jnp.log(chances), chances > 0))
         )
-        return select(awaits_chance(state), chances, logits), reward / unit + sign * value
+        value = reward / unit + sign * value * jnp.where(awaits_chance(state), discount, 1)
+        return select(awaits_chance(state), chances, logits), value
 
     def root_fn(params: Any, key: Array, state: State) -> mctx.RootFnOutput:
         logits, value = (evaluate_any if env.num_outcomes else evaluate_player)(params, key, state)
@@ -83,8 +83,9 @@ def _listed_model(env: Env, evaluate: Evaluator, discount: float, unit: float) -
         child = jax.vmap(env.step)(parent, action, jax.random.split(step_key, len(action)))
         onward: Array | float = discount
         if env.num_outcomes:
-            child = select(awaits_chance(parent), jax.vmap(env.chance_step)(parent, action), child)
-            onward = jnp.where(awaits_chance(parent), 1, discount)
+            drawn = jax.vmap(env.chance_step)(unpaid(parent), action)
+            child = select(awaits_chance(parent), drawn, child)
+            onward = jnp.where(awaits_chance(child), 1, discount)  # A move and its dice are one.
         reward, sign = mover_view(parent.player, child)
         child = select(parent.finished, parent, child)
         prediction = root_fn(params, evaluate_key, child)

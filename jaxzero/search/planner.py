@@ -11,7 +11,7 @@ from jax import Array
 
 from jaxzero.config.errors import UserError
 from jaxzero.config.memory import require_room, size_in_bytes
-from jaxzero.envs.base import Env, State, has_chance, require_plannable
+from jaxzero.envs.base import Env, State, has_chance, require_plannable, state_spec
 from jaxzero.envs.batched import BatchedEnv
 from jaxzero.networks.base import Apply
 from jaxzero.search.config import SearchConfig
@@ -42,10 +42,10 @@ class Plan(NamedTuple):
     """int32 `[B]`: how many of the root's visits came from the last search, if it was reused."""
 
 
-Planner = Callable[..., Plan]
-"""`(params, key, states) -> Plan`, for a batch of unfinished positions.
+Planner = Callable[[Any, Array, State, mctx.Tree | None], Plan]
+"""`(params, key, states, previous) -> Plan`, for a batch of unfinished positions.
 
-With `reuse` set, the last plan's `tree` is a fourth argument.
+`previous` is the last plan's `tree` if the search is set to `reuse` it, and otherwise `None`.
 """
 
 
@@ -54,31 +54,43 @@ def make_planner(
     apply: Apply,
     config: SearchConfig,
     discount: float = 1.0,
-) -> Planner:
+    *,
+    policy: Callable[..., mctx.PolicyOutput] | None = None,
+) -> Callable[..., Plan]:
     """A search of `env`'s true rules.
 
     Args:
         apply: `(params, observations) -> (logits [B, A], values [B])`.
         discount: per move.
+        policy: one of mctx's, with its own settings bound, in place of `config.policy`. It is
+            called with `params`, a key, the root, the recurrent function and `invalid_actions`.
     """
     require_plannable(env, "tree search")
-    if config.loop == "mctx" and has_chance(env):
-        raise UserError(f"{env.name} has chance, which mctx's loop cannot search; use loop 'fast'")
-    policy = {"gumbel": gumbel_policy, "puct": puct_policy}[config.policy]
+    if (config.loop == "mctx" or policy is not None) and has_chance(env):
+        raise UserError(
+            f"{env.name} has chance, which mctx's own loop cannot search; "
+            "use loop 'fast', and no policy of your own"
+        )
+    if config.reuse and policy is not None:
+        raise UserError("a policy of your own cannot reuse its trees; clear reuse")
+    built_in = {"gumbel": gumbel_policy, "puct": puct_policy}[config.policy]
 
     def evaluate(params: Any, key: Array, state: State) -> tuple[Array, Array]:
         logits, value, *_ = apply(params, jax.vmap(env.observe)(state))
         # A network's own mask must not pass for the game's.
         return jnp.maximum(logits.astype(jnp.float32) / config.prior_temperature, MASKED / 2), value
 
-    model = game_model(env, evaluate, discount, _samples(config))
+    model = game_model(env, evaluate, config, discount)
 
     def plan(params: Any, key: Array, state: State, previous: mctx.Tree | None = None) -> Plan:
         root = model.root_fn(params, key, state)
         kept = subtree(previous, root.embedding) if config.reuse and previous is not None else None
         fast = functools.partial(fast_loop, params, model, inherited=kept)
         make_loop = fast if config.loop == "fast" else lambda *rules: jax.lax.fori_loop
-        output = policy(params, key, root, model.recurrent_fn, make_loop, config)
+        if policy is None:
+            output = built_in(params, key, root, model.recurrent_fn, make_loop, config)
+        else:
+            output = policy(params, key, root, model.recurrent_fn, invalid_actions=~state.legal)
         tree, actions = output.search_tree, slice(env.num_actions)  # Chance may need more edges.
         tried, improved = (
             tree.children_visits[:, ROOT, actions] > 0,
@@ -111,15 +123,10 @@ def blank_trees(env: Env, config: SearchConfig, batch: int) -> mctx.Tree | None:
 
 def tree_bytes(env: Env, config: SearchConfig) -> int:
     """About what one position's search holds at its peak, in the loop's form and in mctx's."""
-    state = jax.eval_shape(env.init, jax.eval_shape(jax.random.key, 0))
-    edges = max(env.num_actions, _samples(config) if env.random_steps else env.num_outcomes)
-    return (config.simulations + 1) * (2 * size_in_bytes(state) + EDGE_BYTES * edges)
+    edges = max(env.num_actions, config.outcomes_drawn if env.random_steps else env.num_outcomes)
+    return (config.simulations + 1) * (2 * size_in_bytes(state_spec(env)) + EDGE_BYTES * edges)
 
 
 def require_trees_fit(env: Env, config: SearchConfig, batch: int) -> None:
     what = f"a search of {batch} positions with {config.simulations} simulations"
     require_room(batch * tree_bytes(env, config), what, "ask for fewer simulations or games")
-
-
-def _samples(config: SearchConfig) -> int:
-    return min(config.chance_samples, config.simulations)

@@ -2,7 +2,7 @@
 
 import contextlib
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Annotated, Any, overload
 
@@ -16,13 +16,12 @@ from jaxzero.envs.base import Env
 from jaxzero.training.checkpoints import Checkpoints
 from jaxzero.training.devices import reserve_cpu_devices, use_compilation_cache
 from jaxzero.training.folder import RunFolder
-from jaxzero.training.hosts import is_lead
+from jaxzero.training.hosts import is_lead, together
 from jaxzero.training.job import Job
 from jaxzero.training.loop import iterate
 from jaxzero.training.metrics import Line
 from jaxzero.training.recipes import Recipe, pointing_into
 from jaxzero.training.run import Run, saved_progress
-from jaxzero.training.signals import stop_requests
 from jaxzero.training.stored import ABOUT_THE_RUN, StoredRun
 from jaxzero.training.terminal import progress_bar
 
@@ -47,7 +46,9 @@ def train(
     progress: bool = True,
     **settings: Any,
 ) -> Run | list[Run]:
-    """Trains a new run to the end of its budget. Ctrl-C saves it and returns early.
+    """Trains a new run to the end of its budget.
+
+    Ctrl-C, SIGTERM or SIGUSR1 saves it and returns early, which `Run.finished` then shows.
 
     Args:
         source: a preset's name, a `.toml` file, or an algorithm.
@@ -71,21 +72,25 @@ def train(
         return [home] if count is None else [home.of_seed(number) for number in numbers]
 
     def require_usable(home: RunFolder) -> None:
-        if not resume or (count is not None and home.holds_run) or (count is None and home.seeds):
+        other_kind = home.seeds if count is None else home.holds_run
+        if other_kind or not resume:
             home.require_unused()
-        for folder, number in zip(folders_in(home), numbers, strict=True):
+        for folder in dict.fromkeys([*folders_in(home), *home.seeds]):
             if folder.holds_run:
-                _require_same_run(folder, algorithm, config.replace(seed=number))
+                _require_same_run(folder, algorithm, config, any_seed=count is not None)
 
-    if out is not None and is_lead():
-        require_usable(RunFolder(Path(out)))
-    with pointing_into(source):
-        begun = out is not None and _begun(folders_in(RunFolder(Path(out))))
-        job = Job.checked(algorithm, config, numbers, begun=begun)
-    home = RunFolder.fresh(algorithm.env.name) if out is None else RunFolder(Path(out))
-    with _locked(home, folders_in(home)):
-        if is_lead():
-            require_usable(home)  # Another process may have had the lock meanwhile.
+    with contextlib.ExitStack() as locks:
+        with together():
+            home = None if out is None else RunFolder(Path(out))
+            if home is not None and is_lead():
+                require_usable(home)
+            with pointing_into(source):
+                begun = home is not None and _begun(folders_in(home))
+                job = Job.checked(algorithm, config, numbers, begun=begun)
+            home = home or RunFolder.fresh(algorithm.env.name)
+            if is_lead():
+                _lock(locks, [home, *folders_in(home)])
+                require_usable(home)  # Another process may have had the lock meanwhile.
         runs = _drive(job, folders_in(home), started, on_iteration, progress)
     return runs[0] if count is None else runs
 
@@ -115,14 +120,18 @@ def resume(
     given = {"minutes": minutes, "iterations": iterations, "devices": devices}
     changes = {name: value for name, value in given.items() if value is not None}
     home = RunFolder(Path(path))
-    stored = [StoredRun.read(folder.path) for folder in home.seeds or [home]]
+    stored = [StoredRun.read(folder.path) for folder in home.runs]
     config, folders = stored[0].config.replace(**changes), [run.folder for run in stored]
     reserve_cpu_devices(config)
     algorithm = stored[0].algorithm(algorithm, env)
-    for run in stored:
-        _require_resumable(run, run.config.replace(**changes), config)
-    job = Job.checked(algorithm, config, [run.config.seed for run in stored], begun=_begun(folders))
-    with _locked(home, folders):
+    seeds = [run.config.seed for run in stored]
+    with contextlib.ExitStack() as locks:
+        with together():
+            for run in stored:
+                _require_resumable(run, run.config.replace(**changes), config)
+            job = Job.checked(algorithm, config, seeds, begun=_begun(folders))
+            if is_lead():
+                _lock(locks, [home, *folders])
         runs = _drive(job, folders, started, on_iteration, progress)
     return runs if home.seeds else runs[0]
 
@@ -141,14 +150,16 @@ def _built(source: Source, settings: dict[str, Any]) -> tuple[Algorithm, RunConf
     return algorithm, algorithm.config
 
 
-def _require_same_run(folder: RunFolder, algorithm: Algorithm, config: RunConfig) -> None:
-    stored = StoredRun.read(folder.path)
-    if difference := first_difference(stored.config, config, HARDWARE):
+def _require_same_run(
+    folder: RunFolder, algorithm: Algorithm, config: RunConfig, *, any_seed: bool
+) -> None:
+    stored, ignored = StoredRun.read(folder.path), HARDWARE | {"seed"} if any_seed else HARDWARE
+    if difference := first_difference(stored.config, config, ignored):
         raise UserError(
             f"{folder.path} holds another run: {difference}; choose another --out, "
             f"or continue that one with: {folder.resume_command}"
         )
-    stored.algorithm(algorithm, None)
+    stored.require_parts(algorithm.own_parts)
 
 
 def _require_resumable(run: StoredRun, config: RunConfig, first_seeds: RunConfig) -> None:
@@ -167,12 +178,9 @@ def _begun(folders: Sequence[RunFolder]) -> bool:
     return all(Checkpoints(folder.checkpoints).iterations() for folder in folders)
 
 
-@contextlib.contextmanager
-def _locked(home: RunFolder, folders: Sequence[RunFolder]) -> Iterator[None]:
-    with contextlib.ExitStack() as stack:
-        for folder in dict.fromkeys([home, *folders]) if is_lead() else ():
-            stack.enter_context(folder.locked())
-        yield
+def _lock(locks: contextlib.ExitStack, folders: Sequence[RunFolder]) -> None:
+    for folder in dict.fromkeys(folders):
+        locks.enter_context(folder.locked())
 
 
 def _drive(
@@ -186,16 +194,22 @@ def _drive(
         Run(folder.path, job.algorithm, job.config.replace(seed=seed))
         for folder, seed in zip(folders, job.seeds, strict=True)
     ]
+    new = [folder for folder in folders if is_lead() and not folder.holds_run]
     for folder, run in zip(folders, runs, strict=True):
-        if is_lead() and not (folder.holds_run and StoredRun.read(run.path).config == run.config):
+        if is_lead() and (folder in new or StoredRun.read(run.path).config != run.config):
             folder.write_config(run.config, job.algorithm)
-    with (
-        stop_requests() as stopped,
-        progress_bar(job.algorithm.env.name, shown=progress and is_lead()) as show,
-        contextlib.closing(iterate(job, folders, started, stopped)) as lines,
-    ):
-        for line in lines:
-            show(line)
-            if on_iteration is not None:
-                on_iteration(line)
+    try:
+        with (
+            progress_bar(job.algorithm.env.name, shown=progress and is_lead()) as show,
+            contextlib.closing(iterate(job, folders, started)) as lines,
+        ):
+            for line in lines:
+                show(line)
+                if on_iteration is not None:
+                    on_iteration(line)
+    except Exception:
+        for folder in new:  # A run that could not be compiled must not block the mended one.
+            if not folder.metrics_file.exists():
+                folder.config_file.unlink()
+        raise
     return runs

@@ -4,7 +4,6 @@ The files depend on neither Python's classes nor the number of devices.
 """
 
 import dataclasses
-import functools
 import json
 import logging
 import shutil
@@ -14,6 +13,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import jax
+import numpy as np
 
 from jaxzero.algorithms.base import TrainState
 from jaxzero.config.errors import UserError
@@ -51,26 +51,29 @@ class Checkpoints:
             path = self.path / str(iteration)
             try:
                 checkpoint = _read(path, parts)
-            except (MemoryError, PermissionError):
+            except (ImportError, MemoryError, PermissionError):
                 raise
-            except Exception:  # Orbax and TensorStore raise every kind, plain `Exception` too.
-                damaged.append(str(path))
+            except Exception as error:  # Orbax raises every kind, plain `Exception` too.
+                if not path.exists():  # The run is still going, and has dropped it.
+                    return self.newest(parts)
+                damaged.append(f"{path} is damaged ({type(error).__name__})")
                 continue
             if damaged:
-                message = "the checkpoint %s is damaged; falling back to iteration %d"
+                message = "the checkpoint %s; falling back to iteration %d"
                 logging.getLogger("jaxzero").warning(message, damaged[0], iteration)
             return checkpoint
         if damaged:
             raise UserError(
-                f"every checkpoint is damaged ({', '.join(damaged)}); "
-                "restore one from a copy, or move them away to start the run again"
+                f"no checkpoint is whole: {', and '.join(damaged)}; "
+                "restore one from a copy, or train again in another --out"
             )
         return None
 
     def set_aside_after(self, iteration: int) -> None:
         """Clears the way for later iterations, keeping a damaged checkpoint under `damaged`."""
-        for later in filter(iteration.__lt__, self.iterations()):
-            self._move(later, "damaged")
+        for other in self.iterations():
+            if other > iteration:
+                self._move(other, "damaged")
 
     def save(self, state: TrainState, totals: dict[str, Any]) -> None:
         """Writes `state`, whose arrays are NumPy's, and then drops the oldest checkpoint."""
@@ -109,9 +112,10 @@ def _read(path: Path, parts: Sequence[str]) -> Checkpoint:
 
 def _checksum(table: Table) -> int:
     """TensorStore checks its indexes, but would not notice a changed bit in an array."""
-    return functools.reduce(
-        lambda crc, name: zlib.crc32(table[name].tobytes(), crc), sorted(table), 0
-    )
+    checksum = 0
+    for name in sorted(table):
+        checksum = zlib.crc32(table[name].ravel().view(np.uint8).data, checksum)
+    return checksum
 
 
 def _checksum_json(totals: dict[str, Any]) -> int:

@@ -40,7 +40,7 @@ def curves(runs: str | Path | Run | Iterable[str | Path | Run]) -> Curves:
     """The curves of `runs`: each a `Run`, its folder, or a folder of seeds. It runs no code."""
     given = [runs] if isinstance(runs, str | Path | Run) else list(runs)
     homes = [RunFolder(run.path if isinstance(run, Run) else Path(run)) for run in given]
-    logs = [_by_metric(folder) for home in homes for folder in home.seeds or [home]]
+    logs = [_by_metric(folder) for home in homes for folder in home.runs]
     if not logs:
         raise UserError("there are no runs to average; give at least one")
     found = Curves()

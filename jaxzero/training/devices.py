@@ -48,6 +48,8 @@ def _one_per_core(config: RunConfig) -> int:
 def make_mesh(config: RunConfig) -> Mesh:
     """The devices that `config` asks for on each host, all in a row."""
     available = jax.local_devices()
+    if len({len(jax.local_devices(host)) for host in range(jax.process_count())}) > 1:
+        raise UserError("the hosts have different numbers of devices; give each the same --devices")
     on_cpu = available[0].platform == "cpu"
     usual = math.gcd(_one_per_core(config), len(available)) if on_cpu else len(available)
     count = config.devices or usual
@@ -99,7 +101,9 @@ class Spread:
 
     def stacked(self, trees: Sequence[Any]) -> Any:
         """One pytree of NumPy's arrays, from one for each seed."""
-        return jax.tree.map(lambda *each: np.stack(each) if each[1:] else np.asarray(*each), *trees)
+        if self.seeds == 1:
+            return jax.tree.map(np.asarray, trees[0])
+        return jax.tree.map(lambda *each: np.stack(each), *trees)
 
     def of_seed(self, tree: Any, index: int) -> Any:
         return jax.tree.map(lambda x: x[index, ...], tree) if self.seeds > 1 else tree

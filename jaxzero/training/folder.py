@@ -52,6 +52,11 @@ class RunFolder:
         return self.path / "checkpoints"
 
     @property
+    def unsaved_mark(self) -> Path:
+        """Tells a run that never reached a checkpoint from one whose checkpoints were deleted."""
+        return self.path / ".unsaved"
+
+    @property
     def snapshots(self) -> Path:
         return self.path / "snapshots"
 
@@ -69,9 +74,17 @@ class RunFolder:
     @property
     def seeds(self) -> list["RunFolder"]:
         """The runs that `--seeds` made here, in order."""
-        names = (file.parent.name for file in self.path.glob("seed-*/config.toml"))
-        numbers = (name.removeprefix("seed-") for name in names if not self.holds_run)
+        if self.holds_run:
+            return []
+        numbers = (
+            f.parent.name.removeprefix("seed-") for f in self.path.glob("seed-*/config.toml")
+        )
         return [self.of_seed(seed) for seed in sorted(map(int, filter(str.isdecimal, numbers)))]
+
+    @property
+    def runs(self) -> list["RunFolder"]:
+        """The seeds here or, with none, this folder itself."""
+        return self.seeds or [self]
 
     @property
     def holds_run(self) -> bool:

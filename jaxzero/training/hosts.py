@@ -3,7 +3,9 @@
 Every host runs the same program and reads the same folder. Only the first, the lead, writes.
 """
 
+import contextlib
 import zlib
+from collections.abc import Iterator
 from typing import Any
 
 import jax
@@ -36,6 +38,18 @@ def agreed(seconds: float, stop: bool) -> tuple[float, bool]:
 def require_same(value: object, what: str, fix: str) -> None:
     if np.ptp(from_each(zlib.crc32(repr(value).encode()))):
         raise UserError(f"the hosts have different {what}; {fix}")
+
+
+@contextlib.contextmanager
+def together() -> Iterator[None]:
+    """If one host refuses what the user gave, so do the rest, who would otherwise wait for it."""
+    try:
+        yield
+    except UserError:
+        from_each(True)
+        raise
+    if (refused := from_each(False)).any():
+        raise UserError(f"host {refused.argmax()} has refused to start; see its message")
 
 
 def on_host(tree: Any) -> Any:

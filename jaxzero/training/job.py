@@ -71,8 +71,10 @@ class Job:
         mesh = self.spread.mesh
         shared, lanes = (len(self.seeds) * size_in_bytes(part) for part in self.shapes)
         needed = shared + lanes / mesh.size + working_bytes
-        if mesh.local_devices[0].platform == "cpu":  # One memory holds them all, and a save's copy.
-            needed = needed * len(mesh.local_devices) + shared + lanes
+        if jax.process_count() > 1:  # A save gathers the lanes on every device.
+            needed += lanes
+        if mesh.local_devices[0].platform == "cpu":  # One memory holds all, and a save's copies.
+            needed = needed * len(mesh.local_devices) + 2 * (shared + lanes)
         require_room(needed, "this run", LESS_MEMORY)
 
     @property

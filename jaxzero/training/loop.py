@@ -1,9 +1,10 @@
 """The one run loop. It knows no algorithm by name."""
 
 import contextlib
+import logging
 import os
 import time
-from collections.abc import Callable, Generator, Mapping, Sequence
+from collections.abc import Generator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -15,17 +16,15 @@ from jaxzero.algorithms.base import Clock, Metrics, TrainState
 from jaxzero.config.errors import DivergedError
 from jaxzero.evaluation.arena import play_match
 from jaxzero.training import hosts
-from jaxzero.training.checkpoints import Checkpoints
 from jaxzero.training.folder import RunFolder
 from jaxzero.training.job import Job
-from jaxzero.training.metrics import Line, Totals
-from jaxzero.training.recorder import Recorder
+from jaxzero.training.metrics import Line
+from jaxzero.training.recorder import Recorder, restored
+from jaxzero.training.signals import stop_requests
 
 
-def iterate(
-    job: Job, folders: Sequence[RunFolder], started: float, stopped: Callable[[], bool]
-) -> Generator[Line, None, None]:
-    """Trains from the last checkpoint, if any, until the budget is spent or `stopped()`.
+def iterate(job: Job, folders: Sequence[RunFolder], started: float) -> Generator[Line, None, None]:
+    """Trains from the last checkpoint, if any, until the budget is spent or a signal comes.
 
     Each seed has a folder, and goes on from its own checkpoint to the end of its own budget.
 
@@ -35,51 +34,48 @@ def iterate(
     Yields:
         Each iteration's line for each seed, once it is logged. The last iteration is always saved.
     """
-    totals, saved = zip(*(_restored(job, folder) for folder in folders), strict=True)
+    totals, saved = zip(*(restored(folder, job.shapes) for folder in folders), strict=True)
     hosts.require_same(job.config, "settings", "give each the same command")
     hosts.require_same(totals, "checkpoints", "put the run on a disk that they share")
-    with ThreadPoolExecutor(1) as writer, contextlib.ExitStack() as stack:
+    if all(job.config.progress(own.iteration, own.seconds) == 1 for own in totals):
+        return
+    phases, state = _compiled(job, saved)
+    with (
+        stop_requests() as stopped,
+        ThreadPoolExecutor(1) as writer,
+        contextlib.ExitStack() as stack,
+    ):
         runs = [
             stack.enter_context(contextlib.closing(Recorder(folder, job.config, own, writer)))
             for folder, own in zip(folders, totals, strict=True)
         ]
-        if stop := not any(run.going for run in runs):
-            return
-        phases, state = _compiled(job, saved)
         # A run that starts from other files saves at once, and never needs them again.
-        _save(job, state, [job.has_sources and own is None for own in saved], runs)
+        _save(job, state, runs, due=[job.has_sources and own is None for own in saved])
         del saved
         hosts.wait_for_all()
-        while not stop and any(going := [run.going for run in runs]):
-            state, metrics = _run_phases(phases, _at_progress(job, state, runs))
-            reports = {
-                index: _report(job, index, run, state, metrics)
-                for index, run in enumerate(runs)
-                if going[index]
-            }
+        stop = False
+        while not stop and any(run.going for run in runs):
+            state, metrics = _run_phases(job, phases, _at_progress(job, state, runs))
+            sound = [index for index, run in enumerate(runs) if _goes_on(run, metrics[index], runs)]
+            for index in sound:
+                if runs[index].is_next(job.config.evaluation.every) and hosts.is_lead():
+                    metrics[index] |= _matches(job, _params(job, state, index), job.seeds[index])
             seconds, stop = hosts.agreed(time.monotonic() - started, stopped())
-            lines = {
-                index: runs[index].record(report[0], seconds, report[1])
-                for index, report in reports.items()
-                if not runs[index].diverged
-            }
-            due = [index in lines and (stop or run.save_is_due) for index, run in enumerate(runs)]
-            _save(job, state, due, runs)
-            for index, line in lines.items():
-                yield line | {"seed": job.seeds[index]} if len(runs) > 1 else line
+            lines = []
+            for index in sound:
+                if runs[index].is_next(job.config.snapshot_every):
+                    runs[index].snapshot(_params(job, state, index))
+                line = runs[index].record(metrics[index], seconds)
+                lines.append(line | {"seed": job.seeds[index]} if len(runs) > 1 else line)
+            due = [index in sound and (stop or run.save_is_due) for index, run in enumerate(runs)]
+            _save(job, state, runs, due)
+            yield from lines
     hosts.wait_for_all()
-    if diverged := [run for run in runs if run.diverged]:
-        places = (f"{run.folder.path} at iteration {run.totals.iteration + 1}" for run in diverged)
+    if any(run.diverged for run in runs) and not any(run.going for run in runs):
         raise DivergedError(
-            f"the loss is not finite in {', and '.join(places)}; earlier checkpoints are kept; "
-            "lower the learning rate, or check your own parts"
+            f"{'; '.join(_divergence(run) for run in runs if run.diverged)}; earlier checkpoints "
+            "are kept; check your own parts, or train again with --init-from and a lower rate"
         )
-
-
-def _restored(job: Job, folder: RunFolder) -> tuple[Totals, TrainState | None]:
-    if (checkpoint := Checkpoints(folder.checkpoints).newest()) is None:
-        return Totals(), None
-    return Totals(**checkpoint.totals), checkpoint.state(job.shapes)
 
 
 def _compiled(job: Job, saved: Sequence[TrainState | None]) -> tuple[dict[str, Any], TrainState]:
@@ -104,8 +100,10 @@ def _at_progress(job: Job, state: TrainState, runs: Sequence[Recorder]) -> Train
     return state._replace(shared=state.shared._replace(clock=clock))
 
 
-def _run_phases(phases: Mapping[str, Any], state: TrainState) -> tuple[TrainState, Any]:
-    """One iteration: the state, and then all seeds' metrics with the seconds of each phase."""
+def _run_phases(
+    job: Job, phases: Mapping[str, Any], state: TrainState
+) -> tuple[TrainState, list[Metrics]]:
+    """One iteration, and each seed's metrics."""
     metrics: Metrics = {}
     seconds = {}
     for name, phase in phases.items():
@@ -113,26 +111,28 @@ def _run_phases(phases: Mapping[str, Any], state: TrainState) -> tuple[TrainStat
         state, new_metrics = jax.block_until_ready(phase(state))
         seconds[f"{name}_seconds"] = time.perf_counter() - start
         metrics |= jax.device_get(new_metrics)
-    return state, (metrics, seconds)
-
-
-def _report(
-    job: Job, index: int, run: Recorder, state: TrainState, measured: Any
-) -> tuple[Metrics, Any]:
-    """One seed's metrics for the iteration just made, and its weights if a snapshot is due."""
-    metrics, seconds = dict(job.spread.of_seed(measured[0], index)), measured[1]
-    run.diverged = bool(metrics.pop("diverged"))
-    metrics |= seconds | {
-        "positions_per_second": metrics["env_steps"] / sum(seconds.values()),
+    costs = seconds | {
+        "positions_per_second": np.mean(metrics["env_steps"]) / sum(seconds.values()),
         "memory_bytes": psutil.Process().memory_info().rss,
     }
-    evaluate, snapshot = map(run.is_next, (job.config.evaluation.every, job.config.snapshot_every))
-    if run.diverged or not hosts.is_lead() or not (evaluate or snapshot):
-        return metrics, None
-    params = job.spread.of_seed(hosts.on_host(state.shared.params), index)
-    if evaluate:
-        metrics |= _matches(job, params, job.seeds[index])
-    return metrics, params if snapshot else None
+    return state, [job.spread.of_seed(metrics, index) | costs for index in range(len(job.seeds))]
+
+
+def _goes_on(run: Recorder, metrics: Metrics, runs: Sequence[Recorder]) -> bool:
+    """Whether to record this iteration for `run`. If it has diverged, that is its end."""
+    if metrics.pop("diverged") and run.going:
+        run.diverged = True
+        if any(other.going for other in runs):
+            logging.getLogger("jaxzero").warning("%s; the other seeds go on", _divergence(run))
+    return run.going
+
+
+def _divergence(run: Recorder) -> str:
+    return f"the loss is not finite at iteration {run.totals.iteration + 1} of {run.folder.path}"
+
+
+def _params(job: Job, state: TrainState, index: int) -> Any:
+    return job.spread.of_seed(hosts.on_host(state.shared.params), index)
 
 
 def _matches(job: Job, params: Any, seed: int) -> Metrics:
@@ -144,10 +144,11 @@ def _matches(job: Job, params: Any, seed: int) -> Metrics:
     return scores | {"evaluation_seconds": time.perf_counter() - start}
 
 
-def _save(job: Job, state: TrainState, due: Sequence[bool], runs: Sequence[Recorder]) -> None:
+def _save(job: Job, state: TrainState, runs: Sequence[Recorder], due: Sequence[bool]) -> None:
     if any(due):
         for run in runs:  # Before the copy, so that there is only ever one.
             run.wait()
         copy = hosts.on_host(state)
-        for index in np.flatnonzero(due):
-            runs[index].save(job.spread.of_seed(copy, int(index)))
+        for index, run in enumerate(runs):
+            if due[index]:
+                run.save(job.spread.of_seed(copy, index))

@@ -17,6 +17,7 @@ from jaxzero.config.errors import UserError
 from jaxzero.training.folder import RunFolder
 
 BOARD_FLUSH_SECONDS = 5
+COUNTS = ("iteration", "env_steps", "updates", "seconds")
 
 Line = dict[str, Any]
 """One iteration's numbers, by name. One that the iteration does not have is `None`."""
@@ -37,7 +38,7 @@ class Totals:
         self.iteration += 1
         self.env_steps += int(metrics["env_steps"])
         self.updates += int(metrics["updates"])
-        line: Line = {}
+        line: Line = {name: getattr(self, name) for name in COUNTS}
         for name, value in metrics.items():
             if isinstance(value, Tally):
                 new = Tally(*map(float, value))
@@ -45,10 +46,9 @@ class Totals:
                 if whole.number:
                     self.tallies[name] = list(whole)
                 line |= _statistics(name, new) | _statistics(f"run_{name}", whole)
-            else:
+            elif name not in COUNTS:
                 line[name] = np.asarray(value).item() if np.isfinite(value) else None
-        counts = {"iteration": self.iteration, "env_steps": self.env_steps, "updates": self.updates}
-        return counts | {"seconds": self.seconds} | line | counts
+        return line
 
 
 def _merged(a: Tally, b: Tally) -> Tally:
@@ -118,6 +118,11 @@ class MetricsLog:
         if event.wall_time - self._flushed_at > BOARD_FLUSH_SECONDS:
             self._board.flush()
             self._flushed_at = event.wall_time
+
+    def sync(self) -> None:
+        """Puts the lines on the disk itself, so that a power cut leaves a checkpoint with them."""
+        with self._path.open("ab") as file:
+            os.fsync(file.fileno())
 
     def close(self) -> None:
         self._board.close()

@@ -7,7 +7,9 @@ class Preset(NamedTuple):
     description: str
     algorithm: str
     settings: dict[str, Any]
-    """Changes to the config's defaults. With none, the defaults are sized from the env."""
+    """Changes to the config's defaults."""
+    sized: bool = False
+    """Whether those defaults are sized from the env."""
 
 
 CONNECT_FOUR: dict[str, Any] = {
@@ -123,5 +125,8 @@ PRESETS = {
             "pgx:go_9x9", minutes=120, width=128, blocks=6, simulations=32, considered=16
         ),
     ),
-    "alphazero": Preset("AlphaZero on any --env, sized from the game", "alphazero", {}),
+    # Devices are made before the game is, so they cannot wait for the sizing.
+    "alphazero": Preset(
+        "AlphaZero on any --env, sized from the game", "alphazero", {"cpu_devices": 4}, sized=True
+    ),
 }

@@ -54,7 +54,9 @@ class Recipe:
                 raise SettingError("run.algorithm", str(unknown("algorithm", name, ALGORITHMS)))
             if "env" in about.get("own_parts", ()) or settings.get("env") not in NAMES:
                 withheld = str(about.get("env_source", "FILE.py:CLASS"))
-            return cls(ALGORITHMS[name], withheld_env=withheld).changed(settings)
+            return dataclasses.replace(
+                cls(ALGORITHMS[name]).changed(settings), withheld_env=withheld
+            )
         with blaming("preset"):
             preset = cls._of_preset(str(settings.pop("preset", "alphazero")))
         return preset.changed(settings)
@@ -64,11 +66,12 @@ class Recipe:
         if name not in PRESETS:
             raise unknown("preset", name, PRESETS)
         preset = PRESETS[name]
-        return cls(ALGORITHMS[preset.algorithm], (preset.settings,), sized=not preset.settings)
+        return cls(ALGORITHMS[preset.algorithm], (preset.settings,), sized=preset.sized)
 
     def changed(self, settings: Mapping[str, Any]) -> Self:
         """This recipe with one more layer, which is checked at once."""
-        recipe = dataclasses.replace(self, layers=(*self.layers, settings))
+        withheld = None if "env" in settings else self.withheld_env
+        recipe = dataclasses.replace(self, layers=(*self.layers, settings), withheld_env=withheld)
         recipe.config()
         return recipe
 
@@ -82,7 +85,7 @@ class Recipe:
         """The algorithm for `env`, or by default for the game that the settings name."""
         config = self.config()
         if env is None:
-            if self.withheld_env is not None and all("env" not in x for x in self.layers[1:]):
+            if self.withheld_env is not None:
                 raise OwnGameError(config.env, self.withheld_env)
             if not config.env:
                 raise UserError("no env is set; name a game with --env (`jaxzero list` shows them)")

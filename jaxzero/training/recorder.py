@@ -6,13 +6,26 @@ from typing import Any
 
 from jaxzero.algorithms.base import Metrics, TrainState
 from jaxzero.algorithms.config import RunConfig
+from jaxzero.config.errors import UserError
 from jaxzero.training.checkpoints import Checkpoints
 from jaxzero.training.folder import RunFolder
 from jaxzero.training.hosts import is_lead
-from jaxzero.training.metrics import Line, MetricsLog, Totals
+from jaxzero.training.metrics import Line, MetricsLog, Totals, read_lines
 from jaxzero.training.weights import save_snapshot, snapshots
 
 CHECKPOINT_SECONDS = 120
+
+
+def restored(folder: RunFolder, shapes: TrainState) -> tuple[Totals, TrainState | None]:
+    """The totals and state of the last whole checkpoint, or of a run that has yet to save one."""
+    if (checkpoint := Checkpoints(folder.checkpoints).newest()) is not None:
+        return Totals(**checkpoint.totals), checkpoint.state(shapes)
+    if read_lines(folder.metrics_file) and not folder.unsaved_mark.exists():
+        raise UserError(
+            f"the checkpoints of {folder.path} are gone, and starting again would erase its "
+            "metrics; put them back, or train in another --out"
+        )
+    return Totals(), None
 
 
 class Recorder:
@@ -32,6 +45,8 @@ class Recorder:
         self._saving: Future[None] | None = None
         self._log: MetricsLog | None = None
         if is_lead() and self.going:
+            if not self._checkpoints.iterations():
+                folder.unsaved_mark.touch()
             self._checkpoints.set_aside_after(totals.iteration)
             for iteration, file in snapshots(folder).items():
                 if iteration > totals.iteration:
@@ -50,12 +65,13 @@ class Recorder:
         """Whether the iteration about to be recorded is a multiple of `every`, 0 being never."""
         return every > 0 and (self.totals.iteration + 1) % every == 0
 
-    def record(self, metrics: Metrics, seconds: float, params: Any) -> Line:
-        """Counts and logs an iteration, which ended `seconds` after this part of the run began.
+    def snapshot(self, params: Any) -> None:
+        """Keeps the weights of the iteration about to be recorded."""
+        if is_lead():
+            save_snapshot(self.folder, self.totals.iteration + 1, params)
 
-        Args:
-            params: for a snapshot, or `None`.
-        """
+    def record(self, metrics: Metrics, seconds: float) -> Line:
+        """Counts and logs an iteration, which ended `seconds` after this part of the run began."""
         if self._saving is not None and self._saving.done():
             self.wait()  # A save that has failed stops the run now, and not at the next one.
         self.totals.seconds = self._earlier_seconds + seconds
@@ -63,8 +79,6 @@ class Recorder:
         line["progress"] = self.progress
         if self._log is not None:
             self._log.write(line)
-            if params is not None:
-                save_snapshot(self.folder, self.totals.iteration, params)
         return line
 
     @property
@@ -76,14 +90,19 @@ class Recorder:
         return self.totals.iteration % self.config.checkpoint_every == 0
 
     def save(self, state: TrainState) -> None:
-        """Saves in the background a `state` that nothing will change, after the save before it."""
-        self.wait()
-        self._saved_seconds = self.totals.seconds
-        if is_lead():
-            totals = dataclasses.asdict(self.totals)
-            self._saving = self._writer.submit(self._checkpoints.save, state, totals)
+        """Saves in the background a `state` that nothing will change. Call `wait` first."""
+        self._saved_seconds, totals = self.totals.seconds, dataclasses.asdict(self.totals)
+
+        def write(log: MetricsLog) -> None:
+            log.sync()
+            self._checkpoints.save(state, totals)
+            self.folder.unsaved_mark.unlink(missing_ok=True)
+
+        if self._log is not None:
+            self._saving = self._writer.submit(write, self._log)
 
     def wait(self) -> None:
+        """Waits for the last save, and raises its error if it failed."""
         saving, self._saving = self._saving, None
         if saving is not None:
             saving.result()

@@ -41,19 +41,19 @@ class StoredRun:
             env: the run's game, needed if that is the user's own.
         """
         if given is None:
-            self._require_parts(tuple(part for part in self.own_parts if part == "env"))
+            self.require_parts(tuple(part for part in self.own_parts if part == "env"))
             game = make_env(env) if isinstance(env, str) else env
             if game is not None and game.name != self.config.env:
                 raise UserError(
                     f"{self.folder.path} plays {self.config.env}, not {game.name}; name its game"
                 )
             given = self.recipe.build(game)
-        self._require_parts(given.own_parts)
+        self.require_parts(given.own_parts)
         if difference := first_difference(self.config, given.config, ABOUT_THE_RUN):
             raise UserError(f"this algorithm differs from {self.folder.config_file}: {difference}")
         return given
 
-    def _require_parts(self, own_parts: tuple[str, ...]) -> None:
+    def require_parts(self, own_parts: tuple[str, ...]) -> None:
         if own_parts != self.own_parts:
             parts = " and ".join(self.own_parts)
             made_with = f"your own {parts}" if parts else "built-in parts only"

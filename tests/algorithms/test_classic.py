@@ -12,13 +12,16 @@ import jaxzero as jz
 from jaxzero.algorithms.alphazero import examples, self_play
 from jaxzero.algorithms.base import Clock
 from jaxzero.envs.batched import nth_legal
-from tests.support import KEY, TIC_TAC_TOE, Corridor, ExtraTurn, assert_same, tiny
+from jaxzero.envs.pig import Pig
+from jaxzero.replay.ring import Sample
+from jaxzero.training.devices import Spread, make_mesh
+from tests.support import KEY, TIC_TAC_TOE, Corridor, ExtraTurn, assert_same, at, tiny
 
 
 def playing(choose):
     """A planner with no search. `choose` is `(params, key, state) -> actions`."""
 
-    def plan(params, key, state):
+    def plan(params, key, state, previous=None):
         action = choose(params, key, state)
         policy = jax.nn.one_hot(action, state.legal.shape[1])
         return jz.Plan(action, action, policy, jnp.full(len(action), 0.5), policy)
@@ -91,6 +94,32 @@ def test_a_one_player_game_is_learnt_and_reported_in_its_own_units():
     assert 30 < agent.act(agent.params, None, KEY, start)[0].value[0] <= 40
 
 
+def test_a_game_with_a_die_is_learnt_with_reuse_and_a_gate_on_two_devices():
+    """In Pig to 8 it is always best to roll. A flat policy would hold half of the time."""
+    search = {"policy": "puct", "simulations": 16, "reuse": True}
+    changes = {"gating": {"every": 4, "games": 64, "opening_moves": 0, "win_share": 0.4}}
+    algorithm = tiny(
+        Pig(goal=8),
+        search=search,
+        self_play={"lanes": 32},
+        replay={"capacity": 2**15},
+        optimizer={"learning_rate": 0.02},
+        **changes,
+    )
+    step = Spread(make_mesh(jz.AlphaZeroConfig(devices=2))).jit(algorithm.step)
+    state, promotions = jax.device_get(jax.jit(algorithm.init)(KEY)), 0
+    for _ in range(40):
+        state, metrics = step(state)
+        promotions += metrics["gate_promoted"] == 1
+    assert promotions > 0
+    assert metrics["inherited_share"] > 0
+    logits, value = algorithm.network.apply(
+        jax.device_get(state.shared.params), at(algorithm.env, "", "r3", "r5").observation
+    )
+    assert (logits[:, 0] > logits[:, 1]).all()
+    assert value[2] > value[0] > 0
+
+
 def test_a_very_long_game_is_settled_in_pieces(monkeypatch):
     for module in (examples, self_play):
         monkeypatch.setattr(module, "MAX_WAIT", 3)
@@ -119,6 +148,21 @@ def test_own_targets_are_stored_written_back_and_turned_with_the_board():
     assert_same(drawn["length"], last_marks.sum(axis=1))
     assert (last_marks >= marks).all()
     assert set(drawn["length"].tolist()) == {5, 6, 7, 8, 9}
+
+
+def test_empty_draws_never_reach_an_own_loss():
+    def loss(network, params, examples):
+        losses, _ = jz.policy_value_loss(network, params, examples)
+        return losses / examples["legal"].sum(axis=1), {"loss": 0 * losses}
+
+    algorithm = tiny(parts={"loss": loss})
+    params = jax.jit(algorithm.init)(KEY).shared.params
+    items = {"observation": np.zeros((2, 3, 3, 2), bool), "value": np.zeros(2)}
+    items |= {"legal": np.arange(18).reshape(2, 9) > 8, "policy": np.eye(2, 9)}
+    for valid, mean in {(False, True): np.log(9) / 9, (False, False): 0}.items():
+        grads, metrics = jax.jit(algorithm.gradients)(params, Sample(items, np.array(valid)))
+        assert np.isfinite(optax.tree.sum(grads))
+        assert metrics["loss"] == pytest.approx(mean)
 
 
 class Normed(nn.Module):

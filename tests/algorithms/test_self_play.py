@@ -19,7 +19,7 @@ def stones(env, state):
 def planner(env, sampled, best=None):
     """Rates a position at a hundredth of its stones. Each choice is `(key, state) -> actions`."""
 
-    def plan(params, key, state):
+    def plan(params, key, state, previous=None):
         action, value = sampled(key, state), stones(env, state) / 100
         q = jnp.where(state.legal, value[:, None], -jnp.inf)
         policy = jax.nn.one_hot(action, env.num_actions)
@@ -147,7 +147,7 @@ def test_forks_branch_off_the_last_game_at_its_even_runners_up(share):
     """The runner-up is always cell 9: even after 1 or 3 moves, and otherwise decided."""
     follow = planner(TIC_TAC_TOE, script("14253"))
 
-    def with_runner_up(params, key, state):
+    def with_runner_up(params, key, state, previous):
         plan = follow(params, key, state)
         runner_up = jnp.array([1, 0, -1, 0, 1])[stones(TIC_TAC_TOE, state)]
         q = jnp.where(plan.policy > 0, 1.0, -jnp.inf).at[:, 8].set(runner_up)

@@ -6,6 +6,7 @@ import pytest
 
 import jaxzero as jz
 from jaxzero.cli.main import main
+from jaxzero.training.recipes import Recipe
 from tests.support import TINY_RUN, flags
 
 
@@ -117,6 +118,11 @@ def test_a_mistake_exits_2_with_one_line(call, tmp_path, command, words):
     assert not (tmp_path / "runs").exists()
 
 
+def test_the_sized_preset_says_how_many_devices_to_make_before_its_game_is_built():
+    recipe = Recipe.named("alphazero").changed({"env": "tic-tac-toe"})
+    assert recipe.config().cpu_devices == recipe.build().config.cpu_devices > 1
+
+
 def test_help_shows_a_presets_own_defaults(call, capsys):
     with pytest.raises(SystemExit, match="0"):
         call("train connect-four --help")
@@ -136,6 +142,8 @@ def test_a_fresh_process_makes_virtual_devices_and_exits_75_when_told_to_stop(tm
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         try:
             assert "left" in process.stderr.readline()
+            with pytest.raises(jz.UserError, match="another process"):
+                jz.resume(tmp_path)
         finally:
             process.terminate()
         assert "jaxzero resume" in process.stderr.read()

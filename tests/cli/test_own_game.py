@@ -98,12 +98,14 @@ def test_a_game_for_three_is_sound_but_is_refused_by_name(call):
         (GAME, "no_such_package.games:Mine", "No module named 'no_such_package'"),
         ("x = 1\nx +", "game.py:Mine", "SyntaxError: invalid syntax (game.py, line 2)"),
         ("x = 1\ny", "game.py:Mine", "NameError: name 'y' is not defined (game.py, line 2)"),
+        (GAME + "Mine.observe = lambda self, s: 1 if s.board else 0", "game.py:Mine", "be jitted"),
         ("class Mine: pass", "game.py:Mine", "no subclass of jaxzero.Env"),
         ("import jaxzero\nclass Mine(jaxzero.Env): pass", "game.py:Mine", "define init, step"),
     ],
 )
 def test_a_mistake_in_naming_or_writing_one(call, text, name, words):
     Path("game.py").write_text(text)
-    code, out, err = call(f"check {name}")
-    assert (code, out, len(err.splitlines())) == (2, "", 1)
-    assert words in err
+    for command in ("check", "train alphazero --env"):
+        code, out, err = call(f"{command} {name}")
+        assert (code, out, len(err.splitlines())) == (2, "", 1)
+        assert words in err

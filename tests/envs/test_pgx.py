@@ -47,3 +47,10 @@ def test_symmetries_commute_with_moves_and_keep_the_pass(name):
 def test_alphazero_refuses_a_game_on_which_it_would_cheat():
     with pytest.raises(jz.UserError, match=r"cannot play pgx:kuhn_poker: .*hidden information"):
         jz.make_algorithm("alphazero", env="pgx:kuhn_poker")
+
+
+@pytest.mark.parametrize("name", ["2048", "backgammon"])
+def test_alphazero_fits_games_whose_steps_use_their_key(name):
+    algorithm = jz.make_algorithm("alphazero", env=f"pgx:{name}")
+    state = jax.eval_shape(algorithm.init, KEY)
+    assert jax.eval_shape(algorithm.self_play, state)[0] == state

@@ -29,7 +29,11 @@ def written(tmp_path, text, encoding="utf-8"):
 )
 def test_a_file_reads_the_same_however_it_was_saved(tmp_path, header, line, encoding):
     path = written(tmp_path, header + "".join(line.format(*row) for row in ROWS), encoding)
-    assert [position.moves for position in read_positions(path)] == ["", "4453", "111111"]
+    assert [position.moves for position in read_positions(CONNECT_FOUR, path)] == [
+        "",
+        "4453",
+        "111111",
+    ]
     # The first is a mistake. The last is lost whatever is played, and still counts as a position.
     assert jz.SolvedPositions.read(CONNECT_FOUR, path).mistake_rate(LEFTMOST) == 1 / 3
 
@@ -59,7 +63,7 @@ def test_a_bad_line_is_named(tmp_path, line, message):
 @pytest.mark.parametrize("text", ["", "moves\n\n"])
 def test_a_file_with_no_positions_is_refused(tmp_path, text):
     with pytest.raises(jz.UserError, match="no positions"):
-        read_positions(written(tmp_path, text))
+        read_positions(CONNECT_FOUR, written(tmp_path, text))
 
 
 def test_answers_keep_their_order_across_batches():
@@ -77,3 +81,9 @@ def test_long_action_names_are_joined_by_dashes():
         action_names = tuple(column + row for row in "123" for column in "abc")
 
     assert (at(Named(), "b2-a1").observation == at(TIC_TAC_TOE, "51").observation).all()
+
+
+def test_moves_with_no_digit_are_not_taken_for_a_heading(tmp_path):
+    (tmp_path / "pig.txt").write_text("moves\nh\nr4h\n")
+    positions = read_positions(jz.make_env("pig"), tmp_path / "pig.txt")
+    assert [position.moves for position in positions] == ["h", "r4h"]

@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 import jaxzero as jz
-from jaxzero.networks import lines
+from jaxzero.envs.sogo import cube_lines
+from jaxzero.networks import cube, lines
 from jaxzero.networks.config import NetworkConfig
 from jaxzero.networks.convolution import convolve
 from jaxzero.networks.policy_value import make_network
@@ -65,3 +66,13 @@ def test_line_views_are_numbered_as_a_plain_loop_reads_them():
         down, right = lines.DIRECTIONS[direction]
         view = 40 * side(row, column, -down, -right) + side(row, column, down, right)
         assert numbers[direction, 6 * column + row] == 1600 * cells[row, column] + view
+
+
+def test_the_cube_torso_counts_each_lines_beads_and_lowest_free_cells():
+    weights, empty_board, _ = cube._numbering(4)
+    rng = np.random.default_rng(0)
+    heights, owners = rng.integers(5, size=(16, 1)), rng.integers(2, size=(16, 4))
+    mine, theirs = ((np.arange(4) < heights) & (owners == player) for player in (0, 1))
+    digits = (np.arange(4) == heights) + 5 * mine + 25 * theirs
+    numbers = np.concatenate([mine, theirs], axis=1).ravel() @ weights + empty_board
+    assert numbers.tolist() == [digits[line].sum() for line in cube_lines(4)]

@@ -50,6 +50,11 @@ class PlainNode:
         self.total, self.visits = self.total + value, self.visits + 1
         return value
 
+    def top_up(self):
+        while self.visits <= SIMULATIONS:
+            self.simulate()
+        return self
+
     def after(self, moves):
         if not moves:
             return self
@@ -82,9 +87,7 @@ def test_trees_grow_on_as_they_do_in_plain_python():
             node = nodes[lane] = nodes[lane].after(moves) if moves else PlainNode(nodes[lane].game)
             assert plan.inherited[lane] == node.visits - 1
             inherited.append(node.visits - 1)
-            while node.visits <= SIMULATIONS:
-                node.simulate()
-            assert_same_tree(jax.tree.map(lambda x, lane=lane: x[lane], tree), 0, node)
+            assert_same_tree(jax.tree.map(lambda x, lane=lane: x[lane], tree), 0, node.top_up())
     assert len(set(inherited)) > 4
 
 
@@ -116,6 +119,23 @@ def test_self_play_reuses_trees_within_a_game_only():
         new_games += fresh.sum()
     assert new_games == 8
     assert shares[0] == 0 < min(shares[1:])
+
+
+def test_seeds_that_inherit_different_amounts_search_as_they_would_alone():
+    planner = functools.partial(jz.make_planner(CONNECT_FOUR, linear_network, CONFIG), WEIGHTS, KEY)
+    search = jax.jit(jax.vmap(planner))
+    start, after = (
+        jax.tree.map(lambda x: x[:, None], at(CONNECT_FOUR, *moves).state)
+        for moves in ([""] * 7, "1234567")
+    )
+    blank = jax.tree.map(lambda x: x[:, None], blank_trees(CONNECT_FOUR, CONFIG, 7))
+    plans = jax.device_get(search(after, search(start, blank).tree))
+    assert len(np.unique(plans.inherited)) > 2
+    root = PlainNode(pyspiel.load_game("connect_four").new_initial_state())
+    root.top_up()
+    for seed, move in enumerate("1234567"):
+        tree = jax.tree.map(lambda x, seed=seed: x[seed, 0], plans.tree)
+        assert_same_tree(tree, 0, root.after(move).top_up())
 
 
 def test_reuse_needs_puct():

@@ -72,7 +72,9 @@ def test_the_fast_loop_grows_the_same_whole_tree_as_mctx(middle_games, settings)
 def test_puct_without_noise_is_mctx_muzero_policy(middle_games):
     states, weights = middle_games
     model = game_model(
-        CONNECT_FOUR, lambda p, key, s: linear_network(p, jax.vmap(CONNECT_FOUR.observe)(s))
+        CONNECT_FOUR,
+        lambda p, key, s: linear_network(p, jax.vmap(CONNECT_FOUR.observe)(s)),
+        jz.SearchConfig(),
     )
 
     @jax.jit

@@ -1,5 +1,6 @@
 """Damage, signals, kills and full disks: cases U2, U5 and U8."""
 
+import re
 import resource
 import shutil
 import signal
@@ -15,6 +16,7 @@ import jaxzero as jz
 from experiments import kill_and_resume
 from experiments.kill_and_resume import untimed
 from jaxzero.training.checkpoints import Checkpoints
+from jaxzero.training.folder import RunFolder
 from jaxzero.training.signals import stop_requests
 from tests.support import TINY_RUN, assert_same, flags, tiny
 
@@ -43,7 +45,7 @@ def change_the_totals(checkpoint):
 def test_a_damaged_checkpoint_gives_way_to_the_one_before(copy, damage, caplog):
     damage(copy / "checkpoints" / "4")
     assert Checkpoints(copy / "checkpoints").newest().totals["iteration"] == 2
-    assert "4 is damaged; falling back to iteration 2" in caplog.text
+    assert re.search(r"4 is damaged .*falling back to iteration 2", caplog.text)
 
 
 def test_resuming_after_damage_gives_the_unbroken_run(copy, tiny_run):
@@ -57,19 +59,29 @@ def test_resuming_after_damage_gives_the_unbroken_run(copy, tiny_run):
 def test_a_run_with_no_whole_checkpoint_is_not_started_again_unasked(copy, tiny_run):
     for file in copy.glob("checkpoints/*/contents.json"):
         file.write_text("")
-    with pytest.raises(jz.UserError, match="every checkpoint is damaged"):
+    with pytest.raises(jz.UserError, match="no checkpoint is whole"):
+        jz.resume(copy)
+    shutil.rmtree(copy / "checkpoints")
+    with pytest.raises(jz.UserError, match="would erase its metrics"):
         jz.resume(copy)
     assert jz.load(copy).metrics == tiny_run.metrics
 
 
 def test_a_loss_that_is_not_a_number_stops_the_run_and_keeps_the_last_good_checkpoint(tmp_path):
-    optimizer = optax.sgd(lambda updates: jnp.where(updates < 4, 0.01, jnp.nan))
+    descent = optax.sgd(lambda updates: jnp.where(updates < 4, 0.01, jnp.nan))
+    optimizer = optax.chain(optax.add_noise(0.01, 0.5, key=0), descent)  # Its state holds a key.
     algorithm = tiny(parts={"optimizer": optimizer})
     with pytest.raises(jz.DivergedError, match="iteration 3"):
         jz.train(algorithm, out=tmp_path, iterations=9, checkpoint_every=1, progress=False)
     run = jz.load(tmp_path, algorithm)
     assert len(run.metrics) == max(Checkpoints(tmp_path / "checkpoints").iterations()) == 2
     assert jnp.isfinite(optax.tree.sum(run.params))
+
+
+def test_a_run_that_cannot_be_compiled_leaves_its_folder_free(tmp_path):
+    with pytest.raises(ZeroDivisionError):
+        jz.train(tiny(parts={"planner": lambda *_: 1 / 0}), out=tmp_path, iterations=1)
+    assert not RunFolder(tmp_path).holds_run
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGUSR1, signal.SIGINT])
@@ -128,7 +140,7 @@ def test_two_hosts_outlive_a_kill_and_their_run_resumes_on_one(tmp_path):
     while not (tmp_path / "two" / "checkpoints" / "2").exists() and lead.poll() is None:
         time.sleep(0.01)
     other.kill()
-    assert (lead.wait(), other.wait()) == (75, -signal.SIGKILL)
+    assert (lead.wait(150), other.wait()) == (1, -signal.SIGKILL)
     kill_and_resume.finish(kill_and_resume.start(command, hosts=2))
     one = jz.train("tic-tac-toe", out=tmp_path / "one", devices=2, progress=False, **settings)
     two = jz.load(tmp_path / "two")

@@ -11,6 +11,7 @@ import scipy.stats
 
 import jaxzero as jz
 from experiments.kill_and_resume import untimed
+from jaxzero.training.checkpoints import Checkpoints
 from tests.support import TINY_RUN, assert_same
 
 
@@ -43,6 +44,7 @@ def test_seeds_resume_bit_for_bit_from_different_checkpoints(runs, tmp_path):
 
     assert [len(run.metrics) for run in train(tmp_path, resume=True, on_iteration=stop)] == [2, 2]
     shutil.rmtree(tmp_path / "seed-1" / "checkpoints")
+    (tmp_path / "seed-1" / ".unsaved").touch()
     for resumed, whole in zip(jz.resume(tmp_path, progress=False), runs, strict=True):
         assert_same(resumed.state, whole.state)
         assert untimed(resumed) == untimed(whole)
@@ -55,6 +57,7 @@ def test_seeds_resume_bit_for_bit_from_different_checkpoints(runs, tmp_path):
         ({}, "already holds a run"),
         ({"seeds": None, "resume": True}, "already holds a run"),
         ({"resume": True, "discount": 0.5}, "discount is 1.0 there, and 0.5 here"),
+        ({"resume": True, "discount": 0.5, "seed": 7}, "holds another run"),
     ],
 )
 def test_a_folder_of_seeds_is_not_trained_over(runs, changes, message):
@@ -62,6 +65,20 @@ def test_a_folder_of_seeds_is_not_trained_over(runs, changes, message):
         train(runs[0].path.parent, **changes)
     with pytest.raises(jz.UserError, match="several seeds; name one"):
         jz.load(runs[0].path.parent)
+
+
+def test_a_seed_that_diverges_drops_out_alone(runs, tmp_path, caplog):
+    folder = shutil.copytree(runs[0].path.parent, tmp_path / "seeds")
+    state = jax.device_get(runs[0].state)
+    ruined = state.shared._replace(latest=jax.tree.map(lambda x: x * np.nan, state.shared.latest))
+    checkpoints = Checkpoints(folder / "seed-0" / "checkpoints")
+    totals = checkpoints.newest().totals
+    shutil.rmtree(checkpoints.path)
+    checkpoints.save(state._replace(shared=ruined), totals)
+    with pytest.raises(jz.DivergedError, match=r"iteration 5 of .*seed-0; earlier"):
+        jz.resume(folder, iterations=6, progress=False)
+    assert [len(jz.load(folder / f"seed-{n}").metrics) for n in (0, 1)] == [4, 6]
+    assert "the other seeds go on" in caplog.text
 
 
 def test_curves_are_means_with_students_interval(runs, copy, tmp_path):

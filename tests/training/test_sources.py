@@ -54,12 +54,14 @@ def test_self_play_alone_from_a_snapshot_and_examples(copy, exported, tmp_path):
 
     wanted, out = jz.load(f"{copy}@2").params, tmp_path / "run"
     changes = {"init_from": f"{copy}@2", "init_examples": str(exported), "learn": {"updates": 0}}
+    changes["replay"] = {"capacity": 512, "initial_window": 0.01}
     with pytest.raises(KeyboardInterrupt):
         train(out, on_iteration=remove_the_sources, evaluation={"every": 0}, **changes)
     jz.load(out).export(tmp_path / "again.npz")
     with np.load(exported) as before, np.load(tmp_path / "again.npz") as after:
         assert_same(dict(before), dict(after))
-        count = len(before["value"])
+        count = len(values := before["value"])
+    assert len(np.unique(jz.load(out).sample(2000)["value"])) == len(np.unique(values))
     run = jz.resume(out)
     assert_same(run.params, wanted)
     assert (run.metrics[-1]["updates"], run.state.lanes.ring.size.sum()) == (0, count + 4 * 48)
@@ -96,12 +98,12 @@ def test_weights_of_another_network_are_refused(tiny_run, tmp_path):
 
 
 def test_the_stored_run_of_format_1_opens_whole_and_goes_on(tmp_path):
-    """Every release must pass this with the files as they are; `tests/stored` says what they hold."""
+    """Every release must pass this with the files as they are."""
     run = jz.load(shutil.copytree(STORED / "alphazero-1", tmp_path / "run"))
     assert (len(run.metrics), run.snapshots, run.finished) == (4, [2, 4], True)
     assert_same(jz.load(f"{run.path}@4").params, run.params)
     answer = run.analyse("15", simulations=0)
-    assert (answer.best, answer.value) == ("BEST", pytest.approx(VALUE, abs=1e-5))
+    assert (answer.best, answer.value) == ("9", pytest.approx(0.0192888, abs=1e-5))
     run.export(tmp_path / "examples.npz")
     with np.load(STORED / "alphazero-1.npz") as then, np.load(tmp_path / "examples.npz") as now:
         assert_same(dict(then), dict(now))

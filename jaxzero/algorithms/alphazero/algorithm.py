@@ -30,8 +30,8 @@ from jaxzero.algorithms.alphazero.state import Lanes, Shared
 from jaxzero.algorithms.alphazero.targets import Target
 from jaxzero.algorithms.base import Algorithm, Clock, Metrics, Phase, TrainState
 from jaxzero.algorithms.collectives import device_count, total
-from jaxzero.algorithms.optimizer import make_optimizer, rate_share
-from jaxzero.config.base import SettingError
+from jaxzero.algorithms.optimizer import make_optimizer, rate_share, with_plain_keys
+from jaxzero.config.base import SettingError, blaming
 from jaxzero.envs.base import Env, observation_spec, require_plannable
 from jaxzero.envs.batched import BatchedEnv
 from jaxzero.envs.registry import is_built_in
@@ -77,7 +77,8 @@ class AlphaZero(Algorithm):
         # One buffer cannot be donated twice.
         latest, candidate = (jax.tree.map(jnp.copy, params) for _ in range(2))
         gate = Gate(candidate, jnp.int32(0)) if self.config.gating.every else None
-        return Shared(params, latest, self.optimizer.init(params), Clock.start(self.config), gate)
+        clock, window = Clock.start(self.config), jnp.float32(self.config.replay.initial_window)
+        return Shared(params, latest, self.optimizer.init(params), clock, window, gate)
 
     @property
     def phases(self) -> Mapping[str, Phase]:
@@ -130,7 +131,7 @@ class AlphaZero(Algorithm):
     def sample(self, state: TrainState, key: Array, batch: int) -> Sample:
         """Examples from finished games within the history window, as `learn` draws them."""
         draw_key, symmetry_key = jax.random.split(key)
-        ring, first = state.lanes.ring, self.config.replay.initial_window
+        ring, first = state.lanes.ring, state.shared.initial_window
         share = first + (1 - first) * state.shared.clock.progress
         window = jnp.maximum(share * ring.capacity, 1).astype(jnp.int32)
         examples, valid = ring.sample(draw_key, batch, skip=state.lanes.unsettled, window=window)
@@ -145,10 +146,15 @@ class AlphaZero(Algorithm):
 
         def summed(params: Any, examples: Examples) -> tuple[Array, Metrics]:
             losses, metrics = self.loss(self.network, params, examples)
-            sums = jax.tree.map(lambda x: jnp.sum(x * sample.valid), {"loss": losses} | metrics)
+            sums = jax.tree.map(lambda x: jnp.sum(x * sample.valid), metrics | {"loss": losses})
             return sums["loss"], sums
 
-        sums = jax.grad(summed, has_aux=True)(params, sample.items)
+        # An empty draw is all zeros, of which a user's loss may make NaN; and NaN * 0 is NaN.
+        stand_in = jnp.where(sample.valid, jnp.arange(len(sample.valid)), sample.valid.argmax())
+        sums = jax.grad(summed, has_aux=True)(
+            params, jax.tree.map(lambda x: x[stand_in], sample.items)
+        )
+        sums = jax.tree.map(lambda x: jnp.where(sample.valid.any(), x, 0), sums)
         sums, count = total((sums, jnp.sum(sample.valid, dtype=jnp.float32)), axis_name)
         return jax.tree.map(lambda x: x / jnp.maximum(count, 1), sums)
 
@@ -162,16 +168,17 @@ class AlphaZero(Algorithm):
 
     def check_devices(self, count: int) -> None:
         config = self.config
-        sizes = [("self_play.lanes", config.self_play.lanes, count)]
-        sizes += [("learn.batch", config.learn.batch, count)]
-        sizes += [("gating.games", config.gating.games, 2 * count)] * bool(config.gating.every)
-        for name, size, unit in sizes:
-            if size % unit:
+        sizes = {"self_play.lanes": config.self_play.lanes, "learn.batch": config.learn.batch}
+        for name, size in sizes.items():
+            if size % count:
                 raise SettingError(
                     name,
                     f"{count} devices cannot share {size}; "
-                    f"make it a multiple of {unit}, or change devices",
+                    f"make it a multiple of {count}, or change devices",
                 )
+        if config.gating.every and config.gating.games % (2 * count):
+            fix = f"make it a multiple of {2 * count}"
+            raise SettingError("gating.games", f"each device plays them in pairs; {fix}")
 
     def working_bytes(self) -> int:
         config = self.config
@@ -186,7 +193,11 @@ class AlphaZero(Algorithm):
         return settled_examples(state.lanes.ring, state.lanes.unsettled)
 
     def with_examples(self, state: TrainState, examples: Mapping[str, np.ndarray]) -> TrainState:
-        return state._replace(lanes=state.lanes._replace(ring=holding(state.lanes.ring, examples)))
+        ring = holding(state.lanes.ring, examples)
+        window = jnp.maximum(state.shared.initial_window, ring.size.max() / ring.capacity)
+        return TrainState(
+            state.shared._replace(initial_window=window), state.lanes._replace(ring=ring)
+        )
 
 
 def require_fit(env: Env) -> None:
@@ -230,6 +241,8 @@ def alphazero(
     given = {"network": network, "loss": loss, "optimizer": optimizer, "planner": planner}
     own_parts = [name for name, part in (given | {"targets": targets}).items() if part]
     network = network or make_network(env, config.network)
+    with blaming("play"):  # Now, and not after training.
+        make_planner(env, network.apply, config.play)
     spec = example_spec(env, targets or {})
     if loss is not None:
         check_loss(loss, network, spec)
@@ -238,7 +251,7 @@ def alphazero(
         config=config,
         network=network,
         loss=loss or functools.partial(policy_value_loss, value_weight=config.learn.value_weight),
-        optimizer=optimizer or make_optimizer(config.optimizer),
+        optimizer=with_plain_keys(optimizer) if optimizer else make_optimizer(config.optimizer),
         planner=planner or make_planner(env, network.apply, config.search, config.discount),
         targets=dict(targets or {}),
         own_parts=tuple(own_parts if is_built_in(env) else ["env", *own_parts]),

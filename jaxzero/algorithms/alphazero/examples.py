@@ -12,7 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxzero.algorithms.alphazero.targets import Target, target_specs
+from jaxzero.algorithms.alphazero.targets import Target, named_at_end, target_specs
 from jaxzero.config.errors import UserError
 from jaxzero.envs.base import Env, observation_spec
 from jaxzero.envs.batched import select
@@ -39,7 +39,7 @@ def example_spec(env: Env, targets: Mapping[str, Target]) -> dict[str, jax.Shape
     }
     if taken := targets.keys() & {*spec, *BOOKKEEPING}:
         raise UserError(f"a target is already called {taken.pop()!r}; choose another name")
-    if any(target.at_end for target in targets.values()):
+    if named_at_end(targets):
         if env.max_moves > MAX_WAIT:
             raise UserError(f"an at_end target needs games of at most {MAX_WAIT} moves; drop it")
         spec["last"] = jax.ShapeDtypeStruct((), bool)
@@ -74,7 +74,7 @@ def settle(ring: Ring, unsettled: Array, span: int, targets: Mapping[str, Target
         unsettled: `[lanes]`: how many of the newest items belong to a game still in progress.
     """
     newest = ring.newest(span)
-    at_end = [name for name, target in targets.items() if target.at_end]
+    at_end = named_at_end(targets)
 
     def back(later: Examples, own: Examples) -> tuple[Examples, Examples]:
         settled = {name: select(own["last"], own[name], later[name]) for name in at_end}
@@ -106,8 +106,9 @@ def under_random_symmetries(
 
 def settled_examples(ring: Ring, unsettled: Array) -> dict[str, np.ndarray]:
     """The examples of finished games, `[count, ...]`, the oldest first."""
-    held = jax.device_get(jax.jit(Ring.newest, static_argnums=1)(ring, int(ring.size.max())))
-    age = np.arange(held["value"].shape[1])[::-1, None]
+    count = max(int(ring.size.max()), 1)
+    held = jax.device_get(jax.jit(Ring.newest, static_argnums=1)(ring, count))
+    age = np.arange(count)[::-1, None]
     ready = (np.asarray(unsettled) <= age) & (age < np.asarray(ring.size))
     return {name: x.swapaxes(0, 1)[ready] for name, x in held.items() if name not in BOOKKEEPING}
 

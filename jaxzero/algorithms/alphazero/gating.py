@@ -57,10 +57,9 @@ def _duel(
         key, games, returns, going = carry
         key, plan_key, step_key = jax.random.split(key, 3)
         # Players need not alternate, so both sides search every game.
-        best = jax.lax.map(lambda params: planner(params, plan_key, games.state).best, both)
-        after = BatchedEnv(env).advance(
-            games, jnp.where(games.state.player == seat, *best), step_key
-        )
+        best = jax.lax.map(lambda params: planner(params, plan_key, games.state, None).best, both)
+        action = jnp.where(games.state.player == seat, best[0], best[1])
+        after = BatchedEnv(env).advance(games, action, step_key)
         returns += jnp.where(going, after.state.rewards[lanes, seat], 0)
         going &= ~after.state.finished
         return key, select(going, after, games), returns, going

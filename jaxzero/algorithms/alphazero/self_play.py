@@ -11,7 +11,7 @@ from jaxzero.algorithms.alphazero.config import AlphaZeroConfig, SelfPlayConfig
 from jaxzero.algorithms.alphazero.examples import MAX_WAIT, return_terms, settle, settling_span
 from jaxzero.algorithms.alphazero.forks import runner_up
 from jaxzero.algorithms.alphazero.state import Lanes
-from jaxzero.algorithms.alphazero.targets import Target
+from jaxzero.algorithms.alphazero.targets import Target, named_at_end
 from jaxzero.algorithms.base import Metrics
 from jaxzero.algorithms.collectives import tally, total
 from jaxzero.envs.base import Env
@@ -36,12 +36,14 @@ def self_play(
         plan_key, env_key, draws_key = jax.random.split(key, 3)
         draws = jax.random.uniform(draws_key, (4, len(lanes.key)))
         now, fork = batched.observe(lanes.games), lanes.fork
-        plan = planner(params, plan_key, now.state, *[lanes.tree] * config.search.reuse)
+        plan = planner(params, plan_key, now.state, lanes.tree)
         tree, plan = plan.tree, plan._replace(tree=None)
         action, explored = choose(plan, now, config.self_play, draws[:2])
         games, after = batched.step(lanes.games, action, env_key)
         if fork is not None:
-            branch, weight = runner_up(batched, lanes.games, plan, action, env_key)
+            branch, weight = runner_up(
+                batched, lanes.games, plan, action, jax.random.fold_in(key, 3)
+            )
             fork = fork.offer(branch, weight * config.self_play.fork_decay**now.moves, draws[2])
             games, fork = fork.take(games, after.finished, draws[3] < config.self_play.fork_share)
         reward, sign = mover_view(now.player, after.state)
@@ -55,7 +57,7 @@ def self_play(
             search_share=config.search_value_share,
         )
         example |= {name: target.compute(now, plan, after) for name, target in targets.items()}
-        if any(target.at_end for target in targets.values()):
+        if named_at_end(targets):
             example["last"] = after.finished
         gained = lanes.gained + after.rewards[:, 0]
         lanes = lanes._replace(

@@ -3,18 +3,16 @@
 import math
 from typing import Any
 
-import jax
-
 from jaxzero.algorithms.alphazero.config import AlphaZeroConfig
 from jaxzero.algorithms.alphazero.examples import example_spec, settling_span
 from jaxzero.config.memory import size_in_bytes
-from jaxzero.envs.base import Env, has_chance
+from jaxzero.envs.base import Env, has_chance, state_spec
 from jaxzero.replay.packing import Layout
 
 RING_BYTES = 2**29
 MAX_CAPACITY = 2**19
 MOVES = 16
-REUSE = 3
+SAMPLES_PER_POSITION = 3
 LONG_GAME = 200
 LARGE_STATE = 2**10
 """In bytes. Games with larger states than this are slow to step."""
@@ -22,7 +20,7 @@ LARGE_STATE = 2**10
 
 def sized_for(env: Env) -> AlphaZeroConfig:
     """Settings for a CPU: fewer lanes and a smaller ring as positions grow, and five minutes."""
-    state_bytes = size_in_bytes(jax.eval_shape(env.init, jax.eval_shape(jax.random.key, 0)))
+    state_bytes = size_in_bytes(state_spec(env))
     capacity = min(RING_BYTES // (4 * Layout.of(example_spec(env, {})).words), MAX_CAPACITY)
     lane_length = settling_span(env, MOVES)
     # Slow games get fewer lanes, so that the first of them end, and learning starts, soon.
@@ -31,7 +29,6 @@ def sized_for(env: Env) -> AlphaZeroConfig:
     config = AlphaZeroConfig().replace(
         env=env.name,
         minutes=5,
-        cpu_devices=4,
         search={
             "simulations": 4 if state_bytes > LARGE_STATE else 8,
             "considered_actions": 4,
@@ -45,7 +42,11 @@ def sized_for(env: Env) -> AlphaZeroConfig:
             "random_share": min(2 / env.max_moves, 0.1),
         },
         replay={"capacity": max(capacity, lanes * lane_length), "initial_window": 0.2},
-        learn={"batch": batch, "updates": REUSE * lanes * MOVES // batch, "average": 0.9},
+        learn={
+            "batch": batch,
+            "updates": SAMPLES_PER_POSITION * lanes * MOVES // batch,
+            "average": 0.9,
+        },
     )
     for changes in _for_its_kind(env):
         config = config.replace(**changes)

@@ -21,6 +21,8 @@ class Shared(NamedTuple):
     """The weights that the optimiser moves."""
     optimizer: Any
     clock: Clock
+    initial_window: Array
+    """float32 `[]`: the config's, or more if the run began with more examples than that."""
     gate: Gate | None
 
     def following_latest(self, step: float) -> "Shared":

@@ -28,6 +28,10 @@ class Target(NamedTuple):
     """What it is shaped like, if the game's symmetries must rearrange it too."""
 
 
+def named_at_end(targets: Mapping[str, Target]) -> list[str]:
+    return [name for name, target in targets.items() if target.at_end]
+
+
 def target_specs(env: Env, targets: Mapping[str, Target]) -> dict[str, jax.ShapeDtypeStruct]:
     """The shape and dtype of one position's value of each target."""
 
