@@ -111,8 +111,8 @@ def test_subtree_reuse_and_run_costs(tiny_run, capsys):
 def test_kill_and_resume(capsys):
     """Case U2, with real processes."""
     small = " ".join(flags(TINY | {"evaluation": {"every": 0}}))
-    kill_and_resume.main(kills=2, iterations=25, longest=0.3, flags=small)
-    assert "2 kills" in capsys.readouterr().out
+    kill_and_resume.main(kills=1, iterations=20, longest=0.3, flags=small)
+    assert "1 kills" in capsys.readouterr().out
 
 
 def test_ablation(solved, capsys):

@@ -15,6 +15,7 @@ from jaxzero.envs.pig import FACES, HOLD, ROLL, Pig
 TOLERANCE = 5e-7
 
 
+@functools.cache
 @functools.partial(jax.jit, static_argnums=0)
 def winning_chances(goal: int) -> Array:
     """`[score, other score, turn's total, action]`: the mover's chance, with best play after."""

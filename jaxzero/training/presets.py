@@ -53,7 +53,7 @@ SOGO: dict[str, Any] = CONNECT_FOUR | {
     "search": {"simulations": 8, "considered_actions": 4, "prior_temperature": 2.5},
     "self_play": CONNECT_FOUR["self_play"] | {"opening_moves": 4},
     "optimizer": {"muon_learning_rate": 0.03, "learning_rate": 0.005},
-    "evaluation": {"every": 100, "opponents": ["random", "minimax:2"]},
+    "evaluation": {"every": 100, "opponents": ["minimax:2"]},
 }
 
 OTHELLO: dict[str, Any] = SOGO | {

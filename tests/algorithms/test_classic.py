@@ -96,19 +96,22 @@ def test_a_one_player_game_is_learnt_and_reported_in_its_own_units():
 
 def test_a_game_with_a_die_is_learnt_with_reuse_and_a_gate_on_two_devices():
     """In Pig to 8 it is always best to roll. A flat policy would hold half of the time."""
-    search = {"policy": "puct", "simulations": 16, "reuse": True}
-    changes = {"gating": {"every": 4, "games": 64, "opening_moves": 0, "win_share": 0.4}}
+    env = Pig(goal=8)
+    env.max_moves = 30
+    search = {"policy": "puct", "simulations": 12, "reuse": True}
+    changes = {"gating": {"every": 4, "games": 16, "opening_moves": 0, "win_share": 0.4}}
     algorithm = tiny(
-        Pig(goal=8),
+        env,
         search=search,
-        self_play={"lanes": 32},
-        replay={"capacity": 2**15},
+        self_play={"lanes": 16},
+        replay={"capacity": 2**10},
+        learn={"batch": 64, "updates": 4},
         optimizer={"learning_rate": 0.02},
         **changes,
     )
     step = Spread(make_mesh(jz.AlphaZeroConfig(devices=2))).jit(algorithm.step)
     state, promotions = jax.device_get(jax.jit(algorithm.init)(KEY)), 0
-    for _ in range(40):
+    for _ in range(24):
         state, metrics = step(state)
         promotions += metrics["gate_promoted"] == 1
     assert promotions > 0

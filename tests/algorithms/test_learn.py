@@ -59,8 +59,11 @@ def test_symmetries_move_the_board_and_the_policy_together(symmetries, images):
 
 @pytest.mark.parametrize(("progress", "window"), [(0, 16), (0.5, 40), (1, 64)])
 def test_the_history_window_grows_with_progress(progress, window):
-    state = filled(examples_at("12", range(64))).with_progress(progress)
-    drawn = draw(tiny(replay={"initial_window": 0.25}), state)
+    state = filled(examples_at("12", range(64)))
+    algorithm = tiny(replay={"initial_window": 0.25})
+    drawn = draw(
+        algorithm, algorithm.with_params(state, state.shared.params).with_progress(progress)
+    )
     assert set(drawn["value"].tolist()) == set(range(64 - window, 64))
 
 
@@ -105,7 +108,7 @@ def test_schedules(schedule, shares):
 def test_the_schedule_scales_your_own_optimiser_and_step_moves_the_clock():
     algorithm = tiny(parts={"optimizer": optax.sgd(1.0)}, learn={"updates": 1}, iterations=4)
     state = jax.jit(algorithm.init)(KEY)._replace(lanes=played()[1].lanes)
-    early, late = (jax.jit(algorithm.learn)(state.with_progress(p))[0].shared for p in (0, 1))
+    early, late = (jax.jit(algorithm.learn)(s)[0].shared for s in (state, state.with_progress(1)))
     biases = [shared.latest["params"]["head"]["bias"] for shared in (early, late)]
     assert np.abs(biases[0]).max() > 1e-3
     np.testing.assert_allclose(biases[1], algorithm.config.optimizer.final_rate * biases[0], 1e-4)

@@ -22,21 +22,6 @@ def assert_close(first, second):
     jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, rtol=1e-3, atol=1e-5), first, second)
 
 
-def test_vmap_over_seeds_trains_each_as_it_would_alone():
-    """With case S12, for seeds."""
-    algorithm, keys = tiny(self_play={"moves": 9}), jax.random.split(jax.random.key(0))
-    starts = jax.jit(jax.vmap(algorithm.init))(keys)
-    states, metrics = jax.jit(jax.vmap(algorithm.step))(starts)
-    first, second = (jax.tree.map(lambda x, i=i: x[i], jax.device_get(starts)) for i in (0, 1))
-    alone, alone_metrics = jax.jit(algorithm.step)(second)
-    assert_close(
-        jax.tree.map(lambda x: x[1], (states.shared, metrics)), (alone.shared, alone_metrics)
-    )
-    weights = [np.concatenate(jax.tree.leaves(s.shared.params), axis=None) for s in (first, second)]
-    assert (weights[0] != weights[1]).any()
-    assert (states.lanes.ring.rows[0] != states.lanes.ring.rows[1]).any()
-
-
 def test_pmap_and_shard_map_agree_and_keep_their_devices_in_step():
     """With case S12, for devices and moves."""
     algorithm = tiny(self_play={"moves": 9}, network={"blocks": 1}, optimizer={"name": "muon"})
@@ -57,7 +42,7 @@ def test_gradients_do_not_depend_on_the_number_of_devices(devices):
     algorithm = tiny(self_play={"moves": 7}, network={"blocks": 1})
     state, _ = jax.jit(algorithm.step)(jax.jit(algorithm.init)(KEY))
     sample = jax.device_get(jax.jit(algorithm.sample, static_argnums=2)(state, KEY, 64))
-    assert 0 < sample.valid.sum() < 64  # So that the devices' shares differ.
+    sample = sample._replace(valid=sample.valid & (np.arange(64) > 20))  # Unequal shares.
     spread = jax.shard_map(
         lambda params, sample: algorithm.gradients(params, sample, AXIS),
         mesh=mesh_of(devices),

@@ -46,7 +46,9 @@ def test_train_takes_every_setting_as_a_flag_and_resume_goes_on(call, tiny_run):
 
 def test_a_pgx_game_trains_and_is_evaluated_with_no_other_settings(call):
     """Case U6."""
-    assert call("train alphazero --env pgx:tic_tac_toe --iterations 8 --out run")[0] == 0
+    assert (
+        call("train alphazero --env pgx:tic_tac_toe --iterations 4 --devices 1 --out run")[0] == 0
+    )
     [row] = json.loads(call("eval run --json")[1])["results"]
     assert (row["opponent"], row["games"]) == ("random", 100)
     assert row["wins"] > 75

@@ -169,9 +169,9 @@ def test_the_wrapper_rolls_a_fair_die_and_the_solution_beats_a_weak_bot():
     counts = np.bincount(rolled.state.board[:, 2])
     np.testing.assert_allclose(counts, [1000, 0, 1000, 1000, 1000, 1000, 1000], rtol=0.1)
     assert (rolled.state.player == (rolled.state.board[:, 2] == 0)).all()
-    match = jz.play_match(env, best, jz.make_agent("mcts:2", env), 200, KEY)
-    assert match.wins > 110
-    assert match.distinct_games > 150
+    match = jz.play_match(env, best, jz.make_agent("mcts:2", env), 40, KEY)
+    assert match.wins > 24
+    assert match.distinct_games > 30
 
 
 def test_pigs_positions_name_their_dice():

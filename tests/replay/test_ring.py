@@ -48,9 +48,8 @@ def test_runs_are_always_consecutive():
 def test_an_exactly_full_ring_survives_a_checkpoint(tmp_path):
     """Case R2."""
     state, checkpoints = TrainState([np.zeros(1, np.int32)], counting(5, 5)), Checkpoints(tmp_path)
-    checkpoints.save(1, state, {})
-    checkpoints.close()
-    ring = checkpoints.read_state(1, state).lanes
+    checkpoints.save(jax.device_get(state), {"iteration": 1})
+    ring = checkpoints.newest().state(state).lanes
     assert ring.size.tolist() == [5]
     assert set(sample(ring, KEY, 500).items.tolist()) == {0, 1, 2, 3, 4}
 

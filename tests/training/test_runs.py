@@ -139,7 +139,7 @@ def test_a_folder_in_use_is_refused_and_untouched(copy):
             {
                 "self_play": {"lanes": 2**20},
                 "search": {"simulations": 20_000},
-                "replay": {"capacity": 2**24},
+                "replay": {"capacity": 2**25},
             },
             "needs .* GiB",
         ),
