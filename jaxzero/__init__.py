@@ -8,7 +8,7 @@ from typing import Any
 
 _MODULES = {
     "agents.base": ["Agent", "Decision"],
-    "algorithms.alphazero.algorithm": ["alphazero"],
+    "algorithms.alphazero.build": ["alphazero"],
     "algorithms.alphazero.config": ["AlphaZeroConfig"],
     "algorithms.alphazero.loss": ["policy_value_loss"],
     "algorithms.alphazero.targets": ["Target"],

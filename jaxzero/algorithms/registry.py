@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from jaxzero.algorithms.alphazero.algorithm import alphazero, require_fit
+from jaxzero.algorithms.alphazero.build import alphazero, require_fit
 from jaxzero.algorithms.alphazero.config import AlphaZeroConfig
 from jaxzero.algorithms.alphazero.sizing import sized_for
 from jaxzero.algorithms.base import Algorithm

@@ -37,7 +37,11 @@ class State(NamedTuple):
 
 
 class Env(abc.ABC):
-    """The rules of a game. Subclasses set `num_actions` and `max_moves`, and three methods."""
+    """The rules of a game. Subclasses set `num_actions` and `max_moves`, and three methods.
+
+    In a batch, a method may be given a move or a state that it is not meant for. The result is
+    thrown away.
+    """
 
     num_actions: int
     max_moves: int
@@ -113,6 +117,15 @@ def observation_spec(env: Env) -> jax.ShapeDtypeStruct:
 def win_rewards(player: Array, won: Array) -> Array:
     """float32 `[2]`: +1 to `player` and -1 to the other if `won`, and otherwise zeros."""
     return jnp.where(won, jnp.where(jnp.arange(2) == player, 1, -1), 0).astype(jnp.float32)
+
+
+def after_placing(player: Array, mine: Array, theirs: Array, legal: Array, won: Array) -> State:
+    """The other player's turn, in a game whose board is the mover's pieces and then the rest.
+
+    It is over if `player` has `won` by making `mine`, or if no move is left.
+    """
+    board = jnp.stack([theirs, mine])
+    return State(board, 1 - player, legal, win_rewards(player, won), won | ~legal.any())
 
 
 def require_plannable(env: Env, planner: str) -> None:

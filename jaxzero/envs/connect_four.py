@@ -6,7 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxzero.envs.base import Env, State, win_rewards
+from jaxzero.envs.base import Env, State, after_placing
 
 ROWS, COLUMNS = 6, 7
 ROW_BITS = (1 << np.arange(ROWS)[::-1]).astype(np.uint8)  # The top row first, as it is drawn.
@@ -32,13 +32,7 @@ class ConnectFour(Env):
         mine |= jnp.where(jnp.arange(COLUMNS) == action, (mine | theirs) + 1, 0)
         won = has_four(mine)
         legal = (mine | theirs) < ROW_BITS[0]
-        return State(
-            board=jnp.stack([theirs, mine]),
-            player=1 - state.player,
-            legal=legal,
-            rewards=win_rewards(state.player, won),
-            terminated=won | ~legal.any(),
-        )
+        return after_placing(state.player, mine, theirs, legal, won)
 
     def observe(self, state: State) -> Array:
         """bool `[6, 7, 2]`, the top row first: the mover's discs, then the other player's."""

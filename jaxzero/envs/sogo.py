@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxzero.envs.base import Env, State, win_rewards
+from jaxzero.envs.base import Env, State, after_placing
 from jaxzero.envs.symmetry import square_symmetries
 
 SIDE = 4
@@ -53,13 +53,7 @@ class Sogo(Env):
         mine |= peg & supported & ~taken
         won = jnp.all(mine[:, None] & LINES == LINES, axis=0).any()
         legal = (mine | theirs)[-1] & PEGS == 0
-        return State(
-            board=jnp.stack([theirs, mine]),
-            player=1 - state.player,
-            legal=legal,
-            rewards=win_rewards(state.player, won),
-            terminated=won | ~legal.any(),
-        )
+        return after_placing(state.player, mine, theirs, legal, won)
 
     def observe(self, state: State) -> Array:
         """bool `[4, 4, 8]`: each peg's beads from the bottom, the mover's and then the others."""

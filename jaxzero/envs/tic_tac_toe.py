@@ -6,7 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxzero.envs.base import Env, State, win_rewards
+from jaxzero.envs.base import Env, State, after_placing
 from jaxzero.envs.symmetry import square_symmetries
 
 # In octal, a digit is a row.
@@ -29,13 +29,7 @@ class TicTacToe(Env):
         mine, theirs = state.board[0] | jnp.asarray(CELLS)[action], state.board[1]
         won = jnp.any(mine & LINES == LINES)
         legal = (mine | theirs) & CELLS == 0
-        return State(
-            board=jnp.stack([theirs, mine]),
-            player=1 - state.player,
-            legal=legal,
-            rewards=win_rewards(state.player, won),
-            terminated=won | ~legal.any(),
-        )
+        return after_placing(state.player, mine, theirs, legal, won)
 
     def observe(self, state: State) -> Array:
         """bool `[3, 3, 2]`: the mover's marks, then the other player's."""

@@ -92,10 +92,8 @@ def make_planner(
         else:
             output = policy(params, key, root, model.recurrent_fn, invalid_actions=~state.legal)
         tree, actions = output.search_tree, slice(env.num_actions)  # Chance may need more edges.
-        tried, improved = (
-            tree.children_visits[:, ROOT, actions] > 0,
-            output.action_weights[:, actions],
-        )
+        tried = tree.children_visits[:, ROOT, actions] > 0
+        improved = output.action_weights[:, actions]
         q = jnp.where(tried, jax.vmap(lambda lane: lane.qvalues(ROOT)[actions])(tree), -jnp.inf)
         weights = jnp.where(tried, improved, -1)
         favourites = jnp.where(weights == weights.max(axis=1, keepdims=True), q, -jnp.inf)

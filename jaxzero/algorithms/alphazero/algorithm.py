@@ -1,7 +1,6 @@
 """AlphaZero as pure `init`, `self_play`, `learn` and `step`."""
 
 import dataclasses
-import functools
 from collections.abc import Mapping
 from typing import Any
 
@@ -19,32 +18,29 @@ from jaxzero.algorithms.alphazero.examples import (
     example_spec,
     holding,
     settled_examples,
-    settling_span,
     under_random_symmetries,
 )
 from jaxzero.algorithms.alphazero.forks import Fork
 from jaxzero.algorithms.alphazero.gating import Gate, challenge
-from jaxzero.algorithms.alphazero.loss import Loss, check_loss, policy_value_loss
+from jaxzero.algorithms.alphazero.loss import Loss
 from jaxzero.algorithms.alphazero.self_play import self_play
 from jaxzero.algorithms.alphazero.state import Lanes, Shared
 from jaxzero.algorithms.alphazero.targets import Target
 from jaxzero.algorithms.base import Algorithm, Clock, Metrics, Phase, TrainState
 from jaxzero.algorithms.collectives import device_count, total
-from jaxzero.algorithms.optimizer import make_optimizer, rate_share, with_plain_keys
-from jaxzero.config.base import SettingError, blaming
-from jaxzero.envs.base import Env, observation_spec, require_plannable
+from jaxzero.algorithms.optimizer import rate_share
+from jaxzero.config.base import SettingError
+from jaxzero.envs.base import Env, observation_spec
 from jaxzero.envs.batched import BatchedEnv
-from jaxzero.envs.registry import is_built_in
 from jaxzero.envs.symmetry import symmetry_tables
-from jaxzero.networks.base import Network, check_network
-from jaxzero.networks.policy_value import make_network
+from jaxzero.networks.base import Network
 from jaxzero.replay.ring import Ring, Sample
-from jaxzero.search.planner import Planner, blank_trees, make_planner, tree_bytes
+from jaxzero.search.planner import Planner, blank_trees, tree_bytes
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class AlphaZero(Algorithm):
-    """Made by `alphazero`."""
+    """Made by `build.alphazero`."""
 
     env: Env
     config: AlphaZeroConfig
@@ -151,9 +147,8 @@ class AlphaZero(Algorithm):
 
         # An empty draw is all zeros, of which a user's loss may make NaN; and NaN * 0 is NaN.
         stand_in = jnp.where(sample.valid, jnp.arange(len(sample.valid)), sample.valid.argmax())
-        sums = jax.grad(summed, has_aux=True)(
-            params, jax.tree.map(lambda x: x[stand_in], sample.items)
-        )
+        examples = jax.tree.map(lambda x: x[stand_in], sample.items)
+        sums = jax.grad(summed, has_aux=True)(params, examples)
         sums = jax.tree.map(lambda x: jnp.where(sample.valid.any(), x, 0), sums)
         sums, count = total((sums, jnp.sum(sample.valid, dtype=jnp.float32)), axis_name)
         return jax.tree.map(lambda x: x / jnp.maximum(count, 1), sums)
@@ -195,64 +190,5 @@ class AlphaZero(Algorithm):
     def with_examples(self, state: TrainState, examples: Mapping[str, np.ndarray]) -> TrainState:
         ring = holding(state.lanes.ring, examples)
         window = jnp.maximum(state.shared.initial_window, ring.size.max() / ring.capacity)
-        return TrainState(
-            state.shared._replace(initial_window=window), state.lanes._replace(ring=ring)
-        )
-
-
-def require_fit(env: Env) -> None:
-    require_plannable(env, "AlphaZero")
-
-
-def alphazero(
-    env: Env,
-    config: AlphaZeroConfig | None = None,
-    *,
-    network: Network | None = None,
-    loss: Loss | None = None,
-    optimizer: optax.GradientTransformation | None = None,
-    planner: Planner | None = None,
-    targets: Mapping[str, Target] | None = None,
-) -> AlphaZero:
-    """AlphaZero (Silver et al., 2018) for `env`. Each part left out is built from `config`.
-
-    By default it departs from the paper in its search (Gumbel, Danihelka et al., 2022), its value
-    targets (a lambda return over search values, not the outcome alone), its optimiser (Muon) and
-    its networks (no BatchNorm). The first three are settings.
-
-    Args:
-        optimizer: at its peak rate; `config.optimizer`'s schedule scales its updates.
-        planner: the search of self-play.
-        targets: more to store with each position, for your own `loss`.
-    """
-    require_fit(env)
-    config = (config or AlphaZeroConfig()).replace(env=env.name)
-    least = config.self_play.lanes * settling_span(env, config.self_play.moves)
-    if config.replay.capacity < least:
-        raise SettingError(
-            "replay.capacity",
-            f"{config.replay.capacity} is too small for a game of {env.name} in "
-            f"each of {config.self_play.lanes} lanes; make it at least {least}",
-        )
-    if config.gating.every and env.num_players == 1:
-        raise SettingError("gating.every", f"{env.name} has one player, so no match; set it to 0")
-    if network is not None:
-        check_network(network, env)
-    given = {"network": network, "loss": loss, "optimizer": optimizer, "planner": planner}
-    own_parts = [name for name, part in (given | {"targets": targets}).items() if part]
-    network = network or make_network(env, config.network)
-    with blaming("play"):  # Now, and not after training.
-        make_planner(env, network.apply, config.play)
-    spec = example_spec(env, targets or {})
-    if loss is not None:
-        check_loss(loss, network, spec)
-    return AlphaZero(
-        env=env,
-        config=config,
-        network=network,
-        loss=loss or functools.partial(policy_value_loss, value_weight=config.learn.value_weight),
-        optimizer=with_plain_keys(optimizer) if optimizer else make_optimizer(config.optimizer),
-        planner=planner or make_planner(env, network.apply, config.search, config.discount),
-        targets=dict(targets or {}),
-        own_parts=tuple(own_parts if is_built_in(env) else ["env", *own_parts]),
-    )
+        shared = state.shared._replace(initial_window=window)
+        return TrainState(shared, state.lanes._replace(ring=ring))

@@ -1,0 +1,80 @@
+"""Putting AlphaZero together from a config and a user's own parts, each checked first."""
+
+import functools
+from collections.abc import Mapping
+
+import optax
+
+from jaxzero.algorithms.alphazero.algorithm import AlphaZero
+from jaxzero.algorithms.alphazero.config import AlphaZeroConfig
+from jaxzero.algorithms.alphazero.examples import (
+    example_spec,
+    settling_span,
+)
+from jaxzero.algorithms.alphazero.loss import Loss, check_loss, policy_value_loss
+from jaxzero.algorithms.alphazero.targets import Target
+from jaxzero.algorithms.optimizer import make_optimizer, with_plain_keys
+from jaxzero.config.base import SettingError, blaming
+from jaxzero.envs.base import Env, require_plannable
+from jaxzero.envs.registry import is_built_in
+from jaxzero.networks.base import Network, check_network
+from jaxzero.networks.policy_value import make_network
+from jaxzero.search.planner import Planner, make_planner
+
+
+def require_fit(env: Env) -> None:
+    require_plannable(env, "AlphaZero")
+
+
+def alphazero(
+    env: Env,
+    config: AlphaZeroConfig | None = None,
+    *,
+    network: Network | None = None,
+    loss: Loss | None = None,
+    optimizer: optax.GradientTransformation | None = None,
+    planner: Planner | None = None,
+    targets: Mapping[str, Target] | None = None,
+) -> AlphaZero:
+    """AlphaZero (Silver et al., 2018) for `env`. Each part left out is built from `config`.
+
+    By default it departs from the paper in its search (Gumbel, Danihelka et al., 2022), its value
+    targets (a lambda return over search values, not the outcome alone), its optimiser (Muon) and
+    its networks (no BatchNorm). The first three are settings.
+
+    Args:
+        optimizer: at its peak rate; `config.optimizer`'s schedule scales its updates.
+        planner: the search of self-play.
+        targets: more to store with each position, for your own `loss`.
+    """
+    require_fit(env)
+    config = (config or AlphaZeroConfig()).replace(env=env.name)
+    least = config.self_play.lanes * settling_span(env, config.self_play.moves)
+    if config.replay.capacity < least:
+        raise SettingError(
+            "replay.capacity",
+            f"{config.replay.capacity} is too small for a game of {env.name} in "
+            f"each of {config.self_play.lanes} lanes; make it at least {least}",
+        )
+    if config.gating.every and env.num_players == 1:
+        raise SettingError("gating.every", f"{env.name} has one player, so no match; set it to 0")
+    if network is not None:
+        check_network(network, env)
+    given = {"network": network, "loss": loss, "optimizer": optimizer, "planner": planner}
+    own_parts = [name for name, part in (given | {"targets": targets}).items() if part]
+    network = network or make_network(env, config.network)
+    with blaming("play"):  # Now, and not after training.
+        make_planner(env, network.apply, config.play)
+    spec = example_spec(env, targets or {})
+    if loss is not None:
+        check_loss(loss, network, spec)
+    return AlphaZero(
+        env=env,
+        config=config,
+        network=network,
+        loss=loss or functools.partial(policy_value_loss, value_weight=config.learn.value_weight),
+        optimizer=with_plain_keys(optimizer) if optimizer else make_optimizer(config.optimizer),
+        planner=planner or make_planner(env, network.apply, config.search, config.discount),
+        targets=dict(targets or {}),
+        own_parts=tuple(own_parts if is_built_in(env) else ["env", *own_parts]),
+    )

@@ -1,0 +1,118 @@
+"""The checker's second half: what only shows in random games."""
+
+import collections
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxzero.config.errors import UserError
+from jaxzero.envs.base import Env, State, has_chance
+from jaxzero.envs.batched import (
+    MAX_CHANCE_MOVES,
+    BatchedEnv,
+    Games,
+    TimeStep,
+    awaits_chance,
+    differ,
+    random_legal,
+    select,
+)
+from jaxzero.envs.symmetry import Symmetries, rearrange
+
+MAX_CHECKED_MOVES = 1000
+
+Faults = collections.OrderedDict[str, Array]
+"""Advice, and the lanes that need it. JAX would sort a plain dict."""
+
+
+def check_play(env: Env, tables: Symmetries, count: int, key: Array) -> None:
+    """Plays random games, each beside a twin that makes the symmetric moves."""
+    batched = BatchedEnv(env)
+    count = max(count, len(tables.actions))
+    which = jnp.arange(count) % len(tables.actions)
+    images = np.argsort(tables.actions, axis=1)
+
+    @jax.jit
+    def move(games: Games, twins: Games, key: Array) -> tuple[Games, Games, Array, Faults]:
+        now, twin = batched.observe(games), batched.observe(twins)
+        action_key, step_key, other_key = jax.random.split(key, 3)
+        action = random_legal(action_key, now.legal)
+        after = batched.advance(games, action, step_key)
+        twin_after = batched.advance(twins, jnp.asarray(images)[which, action], step_key)
+        faults = _rule_faults(env, now, after.state)
+        faults |= _chance_faults(env, now.state, action, step_key, other_key, after.state)
+        if not has_chance(env):
+            compared = {
+                "observation": (rearrange(now.observation, tables.cells, which), twin.observation),
+                "legal moves": (rearrange(now.legal, tables.actions, which), twin.legal),
+                "result": [(x.state.rewards, x.state.finished) for x in (after, twin_after)],
+            }
+            fix = "rearrange cells and actions alike, or drop it"
+            for what, pair in compared.items():
+                changed = symmetric_start & differ(*pair)
+                faults[f"a symmetry changes the game's {what}; {fix}"] = changed
+        games, twins = select(now.finished, (games, twins), (after, twin_after))
+        return games, twins, action, jax.tree.map(lambda lanes: lanes & ~now.finished, faults)
+
+    games = twins = jax.jit(batched.init, static_argnums=1)(key, count)
+    if games.state.finished.any():
+        raise UserError("init gives a finished game; clear terminated")
+    # A twin starts where its game does, so it can test only a symmetry that keeps the start.
+    start = batched.observe(games).observation
+    symmetric_start = ~differ(start, rearrange(start, tables.cells, which))
+    history: list[np.ndarray] = []
+    returns = np.zeros((count, env.num_players))
+    for number in range(min(env.max_moves, MAX_CHECKED_MOVES)):
+        going = ~np.asarray(games.state.finished)
+        games, twins, action, faults = move(games, twins, jax.random.fold_in(key, number))
+        returns += going[:, None] * np.asarray(games.state.rewards)
+        history.append(np.asarray(action))
+        for fault, lanes in jax.device_get(faults).items():
+            if lanes.any():
+                actions = [int(played[lanes.argmax()]) for played in history]
+                fault = fault.replace("a symmetry", f"symmetries[{which[lanes.argmax()]}]")
+                raise UserError(f"{fault} (at the last of the actions {actions})")
+        if games.state.finished.all():
+            break
+    if (largest := abs(returns).max()) > env.max_return * 1.001:
+        raise UserError(
+            f"a random game's return was {largest:g} in size; set max_return to the most possible"
+        )
+
+
+def _chance_faults(
+    env: Env, state: State, action: Array, key: Array, other_key: Array, after: State
+) -> Faults:
+    moved, again = (
+        jax.vmap(env.step)(state, action, jax.random.split(each, len(action)))
+        for each in (key, other_key)
+    )
+    faults = Faults()
+    if not env.random_steps:
+        advice = "step's result depends on its key; list the chances, or set random_steps = True"
+        faults[advice] = differ(moved, again)
+    if env.num_outcomes:
+        chances = jax.vmap(env.chances)(moved)
+        sound = (abs(chances.sum(axis=1) - 1) < 1e-4) & (chances >= 0).all(axis=1)
+        faults["chances must be 0 or more, and add up to 1"] = awaits_chance(moved) & ~sound
+        advice = f"CHANCE moved {MAX_CHANCE_MOVES} times in a row; give the turn back to a player"
+    else:
+        advice = "it is CHANCE's turn; set num_outcomes, and define chances and chance_step"
+    faults[advice] = awaits_chance(after)
+    return faults
+
+
+def _rule_faults(env: Env, now: TimeStep, after: State) -> Faults:
+    total = after.rewards.sum(axis=1)
+    seen = now.observation.reshape(len(total), -1).sum(axis=1)
+    faults = Faults()
+    faults["an unfinished game has no legal move; end it, or add a pass"] = ~now.legal.any(axis=1)
+    faults[f"player is out of range; keep it from 0 to {env.num_players - 1}"] = ~jnp.isin(
+        now.player, jnp.arange(env.num_players)
+    )
+    faults["a reward or an observation is not finite; mend it"] = ~jnp.isfinite(total + seen)
+    if env.zero_sum and env.num_players > 1:
+        faults["the rewards do not add up to 0; mend them, or clear zero_sum"] = abs(total) > 1e-5
+    return faults
