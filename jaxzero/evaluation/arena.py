@@ -3,18 +3,20 @@
 import dataclasses
 import functools
 import math
+from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
 from jaxzero.agents.base import Agent
 from jaxzero.config.errors import UserError
 from jaxzero.envs.base import Env
-from jaxzero.envs.batched import BatchedEnv, Games, TimeStep, batch_limit, select
+from jaxzero.envs.batched import BatchedEnv, Games, TimeStep, batch_limit
 
 MAX_GAMES = 1_000_000
+POOL_BATCHES = 8
+"""Per seat: how many batches of games are in progress together."""
 Z_95 = 1.959964
 
 
@@ -48,30 +50,26 @@ def play_match(
         opponent: `None` in a one-player game.
         opening_moves: start each game with this many random moves, the same for both seatings.
     """
-    seatings = [(agent,)] if opponent is None else [(agent, opponent), (opponent, agent)]
-    if env.num_players != (seats := len(seatings)):
+    players = [agent] if opponent is None else [agent, opponent]
+    if env.num_players != (seats := len(players)):
         fix = {1: "give no opponent", 2: "give an opponent"}.get(env.num_players, "choose another")
         raise UserError(f"{env.name} is a {env.num_players}-player game; {fix}")
     if not 1 <= games <= MAX_GAMES:
         raise UserError(f"games is {games}; it must be from 1 to {MAX_GAMES}")
     if not 0 <= opening_moves < env.max_moves:
         raise UserError(f"opening_moves is {opening_moves}; it must be 0 to {env.max_moves - 1}")
-    rounds = math.ceil(games / seats / batch_limit(env))
-    batch = math.ceil(games / seats / rounds)
-    returns, truncated, records = [], [], []
-    for round_key in jax.random.split(key, rounds):
-        start = _start(BatchedEnv(env), batch, opening_moves, round_key)
-        for seat, players in enumerate(seatings):
-            played = _play_out(BatchedEnv(env), players, start, jax.random.fold_in(round_key, seat))
-            returns.append(played[0][:, seat])
-            truncated.append(played[1])
-            records.append(played[2] ^ seat)
-
-    def kept(columns: list[np.ndarray]) -> np.ndarray:
-        """The first `games` games, with the seatings interleaved."""
-        return np.reshape(columns, (rounds, seats, batch)).swapaxes(1, 2).ravel()[:games]
-
-    outcomes = kept(returns)
+    openings = math.ceil(games / seats)
+    batch = math.ceil(openings / math.ceil(openings / batch_limit(env)))
+    played = []
+    for first in range(0, games, size := POOL_BATCHES * batch * seats):
+        count, pool_key = min(games - first, size), jax.random.fold_in(key, first)
+        start_key, play_key = jax.random.split(pool_key)
+        keys = jax.random.split(start_key, math.ceil(count / seats / batch))
+        starts = [_start(BatchedEnv(env), batch, opening_moves, each) for each in keys]
+        opening, seat = np.divmod(np.arange(count), seats)
+        pool = _lanes(jax.tree.map(lambda *parts: np.concatenate(parts), *starts), opening)
+        played.append(_play_out(BatchedEnv(env), players, pool, seat, batch, play_key))
+    outcomes, truncated, records = map(np.concatenate, zip(*played, strict=True))
     wins, losses = int(np.sum(outcomes > 0)), int(np.sum(outcomes < 0))
     score = (games + wins - losses) / (2 * games)
     mean, radius = float(outcomes.mean()), Z_95 * float(outcomes.std()) / math.sqrt(games)
@@ -84,8 +82,8 @@ def play_match(
         return_interval=(mean - radius, mean + radius),
         score=score,
         score_interval=wilson_interval(score, games),
-        truncated=int(kept(truncated).sum()),
-        distinct_games=len(set(kept(records))),
+        truncated=int(truncated.sum()),
+        distinct_games=len(set(records)),
     )
 
 
@@ -97,55 +95,61 @@ def wilson_interval(share: float, trials: int) -> tuple[float, float]:
 
 
 def _play_out(
-    batched: BatchedEnv, players: tuple[Agent, ...], start: tuple[Games, TimeStep], key: Array
+    batched: BatchedEnv, players: list[Agent], pool: Games, seat: np.ndarray, batch: int, key: Array
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """One game per lane: its returns `[B, players]`, whether it was truncated, and a hash of it.
+    """Each game's return to the first of `players`, whether it was truncated, and a hash of it.
 
-    The loop is on the host so that only the player to move thinks, and may do so on the host.
+    The games are kept on the host. Each player is handed batches of those in which it is to move,
+    so it does not think in the other's turns, nor while the longest game ends.
     """
-    games, now = start
-    batch = len(games.moves)
-    carries = [player.init(batch) for player in players]
-    going, truncated = np.ones(batch, bool), np.zeros(batch, bool)
-    returns = np.zeros((batch, len(players)))
-    record = _hashes(now)
-    while going.any():
-        key, act_key, step_key = jax.random.split(key, 3)
-        # A lane whose game is over has begun another, in which any legal move will do.
-        actions = np.asarray(now.legal).argmax(axis=1)
-        for seat, player in enumerate(players):
-            if (to_move := going & (np.asarray(now.player) == seat)).any():
-                decision, carry = player.act(player.params, carries[seat], act_key, now)
-                carries[seat] = _select(to_move, carry, carries[seat])
-                actions = np.where(to_move, decision.action, actions)
-        if not np.asarray(now.legal)[np.arange(batch), actions].all():
-            raise UserError("an agent chose an illegal move; mask its choice with timestep.legal")
-        games, after, now = _step(batched, games, actions, step_key)
-        returns += going[:, None] * np.asarray(after.rewards)
-        truncated |= going & np.asarray(after.truncated)
-        record = np.where(going, record * 1_000_003 + actions + _hashes(after), record)
-        going &= ~(np.asarray(after.terminated) | np.asarray(after.truncated))
-    return returns, truncated, record
+    count = len(seat)
+    carries = [_lanes(player.init(batch), np.arange(count) % batch) for player in players]
+    returns, records = np.zeros(count), seat.astype(np.int64)
+    while not pool.state.finished.all():
+        for side, player in enumerate(players):
+            own_seat = (seat + side) % len(players)
+            waiting = np.flatnonzero(~pool.state.finished & (pool.state.player == own_seat))
+            for start in range(0, len(waiting), batch):
+                some = waiting[start : start + batch]
+                lanes = np.resize(some, batch)  # One size, so that a player compiles once.
+                key, act_key, now = _observe(batched, _lanes(pool, lanes), key)
+                decision, carry = player.act(
+                    player.params, _lanes(carries[side], lanes), act_key, now
+                )
+                actions = np.asarray(decision.action, np.int32)
+                if not np.asarray(now.legal)[np.arange(batch), actions].all():
+                    raise UserError(
+                        "an agent chose an illegal move; mask its choice with timestep.legal"
+                    )
+                key, after = _advance(batched, now, actions, key)
+                _put((pool, carries[side]), some, (after, carry))
+                returns[some] += pool.state.rewards[some, seat[some]]
+                views = [hash(view.tobytes()) for view in np.asarray(now.observation)]
+                records[some] = records[some] * 1_000_003 + (actions + views)[: len(some)]
+    return returns, np.asarray(pool.state.truncated), records
 
 
-def _hashes(now: TimeStep) -> np.ndarray:
-    return np.array([hash(view.tobytes()) for view in np.asarray(now.observation)])
+def _lanes(tree: Any, which: np.ndarray) -> Any:
+    return jax.tree.map(lambda x: np.asarray(x)[which], tree)
 
 
-_select = jax.jit(select)
+def _put(tree: Any, which: np.ndarray, batch: Any) -> None:
+    for whole, part in zip(jax.tree.leaves(tree), jax.tree.leaves(batch), strict=True):
+        whole[which] = np.asarray(part)[: len(which)]
 
 
 @functools.partial(jax.jit, static_argnums=(0, 1, 2))
-def _start(
-    batched: BatchedEnv, batch: int, random_moves: int, key: Array
-) -> tuple[Games, TimeStep]:
-    games = batched.after_random_moves(jax.random.fold_in(key, 2), batch, random_moves)
-    return games, batched.observe(games)
+def _start(batched: BatchedEnv, batch: int, random_moves: int, key: Array) -> Games:
+    return batched.after_random_moves(key, batch, random_moves)
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def _step(
-    batched: BatchedEnv, games: Games, actions: Array, key: Array
-) -> tuple[Games, TimeStep, TimeStep]:
-    games, after = batched.step(games, jnp.int32(actions), key)
-    return games, after, batched.observe(games)
+def _observe(batched: BatchedEnv, games: Games, key: Array) -> tuple[Array, Array, TimeStep]:
+    key, act_key = jax.random.split(key)
+    return key, act_key, batched.observe(games)
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _advance(batched: BatchedEnv, now: TimeStep, actions: Array, key: Array) -> tuple[Array, Games]:
+    key, step_key = jax.random.split(key)
+    return key, batched.advance(Games(now.state, now.moves), actions, step_key)

@@ -109,8 +109,9 @@ def test_a_game_with_a_die_is_learnt_with_reuse_and_a_gate_on_two_devices():
         optimizer={"learning_rate": 0.02},
         **changes,
     )
-    step = Spread(make_mesh(jz.AlphaZeroConfig(devices=2))).jit(algorithm.step)
-    state, promotions = jax.device_get(jax.jit(algorithm.init)(KEY)), 0
+    spread, promotions = Spread(make_mesh(jz.AlphaZeroConfig(devices=2))), 0
+    state = jax.jit(algorithm.init, out_shardings=spread.shardings)(KEY)
+    step = spread.jit(algorithm.step).lower(state).compile()
     for _ in range(24):
         state, metrics = step(state)
         promotions += metrics["gate_promoted"] == 1
