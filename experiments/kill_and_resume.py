@@ -1,5 +1,6 @@
 """Kills a run at random moments, resumes it each time, and compares it with an unbroken one."""
 
+import contextlib
 import random
 import socket
 import subprocess
@@ -27,7 +28,7 @@ def main(
 
     Args:
         kills: how many times to send SIGKILL.
-        hosts: processes on loopback. One of them is killed each time, and the others fail.
+        hosts: processes on loopback. One of them is killed each time.
         iterations: enough that the run outlasts the kills.
         longest: the most seconds that a life goes on training.
         seed: for the moments.
@@ -46,8 +47,7 @@ def main(
                 time.sleep(0.02)
             time.sleep(rng.uniform(0, 8 if kill % 5 == 4 else longest))
             rng.choice(processes).kill()
-            codes = [process.wait() for process in processes]
-            if 0 in codes:
+            if 0 in [ended(process) for process in processes]:
                 raise SystemExit("the run ended before the kills did; give more iterations")
             in_saves += any(broken.glob("checkpoints/.*")) and last_write(broken) != before
         finish(start(command, hosts))
@@ -63,6 +63,14 @@ def start(arguments: list[str], hosts: int) -> list[subprocess.Popen[bytes]]:
     joined = ["--hosts.coordinator", address, "--hosts.count", str(hosts), "--hosts.index"]
     command = [sys.executable, "-m", "jaxzero", *arguments]
     return [subprocess.Popen(command + [*joined, str(n)] * (hosts > 1)) for n in range(hosts)]
+
+
+def ended(process: subprocess.Popen[bytes]) -> int:
+    """A host waits minutes for one that died before they met, so end it as a scheduler would."""
+    with contextlib.suppress(subprocess.TimeoutExpired):
+        process.wait(timeout=3)
+    process.kill()
+    return process.wait()
 
 
 def finish(processes: list[subprocess.Popen[bytes]]) -> None:

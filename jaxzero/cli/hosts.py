@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+import sys
 import traceback
 from collections.abc import Callable, Sequence
 
@@ -29,6 +30,9 @@ def on_hosts(hosts: Hosts, command: Callable[[], int], arguments: Sequence[str])
     if hosts == Hosts():
         return command()
     _join(hosts)
+    # Gloo greets its peers on standard output, which is for results.
+    sys.stdout = os.fdopen(os.dup(1), "w", buffering=1)
+    os.dup2(2, 1)
     done = False
 
     def run() -> int:
@@ -51,8 +55,7 @@ def on_hosts(hosts: Hosts, command: Callable[[], int], arguments: Sequence[str])
 
 
 def _join(hosts: Hosts) -> None:
-    # JAX would take SIGTERM for itself.
-    jax.config.update("jax_enable_preemption_service", False)
+    jax.config.update("jax_enable_preemption_service", False)  # It would take SIGTERM for itself.
     if hosts == Hosts(detect=True):
         try:
             return jax.distributed.initialize()

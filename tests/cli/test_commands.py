@@ -20,7 +20,7 @@ def call(capsys, tiny_run, tmp_path, monkeypatch):
     (tmp_path / "over.txt").write_text("14253\n")
 
     def call(command):
-        code = main([str(tiny_run.path) if word == "RUN" else word for word in command.split()])
+        code = main([word.replace("RUN", str(tiny_run.path)) for word in command.split()])
         return code, *capsys.readouterr()
 
     return call
@@ -95,6 +95,13 @@ def test_analyse(call):
         ("train alphazero", "--env"),
         ("train alphazero --env pgx:otello", "did you mean 'pgx:othello'"),
         ("train alphazero --env pgx:kuhn_poker", "hidden information"),
+        ("train tic-tac-toe --resume", "name one with --out"),
+        ("train tic-tac-toe --hosts.count 2", "--hosts.coordinator ADDRESS:PORT"),
+        ("resume RUN --hosts.coordinator 127.0.0.1:1 --hosts.index 1", "below hosts.count"),
+        ("export RUN --out examples.csv", "ends in .npz"),
+        ("eval RUN@3", "choose from 2, 4"),
+        ("eval optimal --env sogo", "only pig"),
+        ("eval minimax:2 --env pig", "it has chance"),
         ("resume nowhere", "holds no run"),
         ("eval", "Missing from jaxzero eval: AGENT"),
         ("eval random --env pgx:2048 --opponent random", "1-player game; give no opponent"),

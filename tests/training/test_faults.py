@@ -1,5 +1,6 @@
 """Damage, signals, kills and full disks: cases U2, U5 and U8."""
 
+import json
 import re
 import resource
 import shutil
@@ -132,7 +133,7 @@ def test_a_full_disk_loses_nothing(copy, tiny_run, iteration):
     assert untimed(resumed) == untimed(tiny_run)
 
 
-def test_two_hosts_outlive_a_kill_and_their_run_resumes_on_one(tmp_path):
+def test_two_hosts_outlive_a_kill_and_their_run_resumes_on_one(tmp_path, capfd):
     """They are real processes. Their result is that of one process with two devices."""
     settings = TINY_RUN | {"iterations": 12, "evaluation": {"every": 0}, "checkpoint_every": 1}
     command = ["train", "tic-tac-toe", "--resume", "--out", str(tmp_path / "two"), *flags(settings)]
@@ -141,7 +142,8 @@ def test_two_hosts_outlive_a_kill_and_their_run_resumes_on_one(tmp_path):
         time.sleep(0.01)
     other.kill()
     assert (lead.wait(150), other.wait()) == (1, -signal.SIGKILL)
-    kill_and_resume.finish(kill_and_resume.start(command, hosts=2))
+    kill_and_resume.finish(kill_and_resume.start([*command, "--json"], hosts=2))
+    assert json.loads(capfd.readouterr().out)["finished"]
     one = jz.train("tic-tac-toe", out=tmp_path / "one", devices=2, progress=False, **settings)
     two = jz.load(tmp_path / "two")
     assert_same(two.state, one.state)
