@@ -10,7 +10,7 @@ import jaxzero as jz
 
 
 def main(
-    run: Path, simulations: int = 200, lanes: tuple[int, ...] = (1, 64), moves: int = 120
+    run: Path, /, simulations: int = 200, lanes: tuple[int, ...] = (1, 8), moves: int = 120
 ) -> None:
     """Plays a run's network against itself, with root noise, with and without reuse.
 

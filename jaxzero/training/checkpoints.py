@@ -111,7 +111,6 @@ def _read(path: Path, parts: Sequence[str]) -> Checkpoint:
 
 
 def _checksum(table: Table) -> int:
-    """TensorStore checks its indexes, but would not notice a changed bit in an array."""
     checksum = 0
     for name in sorted(table):
         checksum = zlib.crc32(table[name].ravel().view(np.uint8).data, checksum)
