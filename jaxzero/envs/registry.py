@@ -42,6 +42,11 @@ def make_env(name: str) -> Env:
     raise unknown("env", name, NAMES)
 
 
+def given_env(env: str | Env | None) -> Env | None:
+    """The game that an optional argument names, or is."""
+    return make_env(env) if isinstance(env, str) else env
+
+
 def is_built_in(env: Env) -> bool:
     """Whether `make_env(env.name)` would make the same game. A user's subclass is not."""
     return env is BUILT_IN.get(env.name) or type(env) in (pgx_adapter.PgxEnv, *KINDS.values())

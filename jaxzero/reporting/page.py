@@ -11,7 +11,7 @@ import jinja2
 from jaxzero.config.base import Bounds, Whole, checked
 from jaxzero.config.files import drafting, require_new
 from jaxzero.envs.base import Env
-from jaxzero.envs.registry import make_env
+from jaxzero.envs.registry import given_env
 from jaxzero.reporting.games import show_games
 from jaxzero.reporting.groups import read_groups, settings_table
 from jaxzero.search.config import Simulations
@@ -50,7 +50,7 @@ def report(
     checked("simulations", simulations or None, Simulations | None)
     opened = [run for run in given if isinstance(run, Run)]
     groups = read_groups(list(map(folder_of, given)))
-    game = make_env(env) if isinstance(env, str) else env
+    game = given_env(env)
     shown = show_games(groups, opened, game, count=count, simulations=simulations, seed=seed)
     data = [
         {"name": group.name, "curves": group.curves()} | own._asdict()

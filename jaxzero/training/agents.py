@@ -9,7 +9,7 @@ from jaxzero.agents.pig import optimal_agent
 from jaxzero.agents.rollout import rollout_agent
 from jaxzero.config.errors import UserError, unknown
 from jaxzero.envs.base import Env
-from jaxzero.envs.registry import BUILT_IN, make_env
+from jaxzero.envs.registry import BUILT_IN, given_env
 from jaxzero.evaluation.enumeration import game_tree
 from jaxzero.evaluation.policy_files import read_policy, table_agent
 from jaxzero.search.config import MAX_SIMULATIONS
@@ -59,9 +59,9 @@ def agent_and_env(
 
 def named_env(env: str | Env | None, agent: object) -> Env:
     """`env`, which must be given, for an `agent` that does not say what it plays."""
-    if env is None:
+    if (game := given_env(env)) is None:
         raise UserError(f"{agent} does not say what it plays; name a game with --env")
-    return make_env(env) if isinstance(env, str) else env
+    return game
 
 
 def is_trained(name: str | Path) -> bool:

@@ -11,7 +11,7 @@ from jaxzero.agents.base import Agent
 from jaxzero.config.base import Whole, checked
 from jaxzero.config.errors import UserError
 from jaxzero.envs.base import Env
-from jaxzero.envs.registry import make_env
+from jaxzero.envs.registry import given_env
 from jaxzero.training.agents import is_trained, make_agent, named_env
 from jaxzero.training.folder import RunFolder
 from jaxzero.training.player import Player
@@ -39,7 +39,7 @@ def enter(
     if (count := checked("snapshots", snapshots, Whole | None)) is None:
         count = LONE_RUN_SNAPSHOTS * (len(entries) == 1)
     _require_field([name for name, _ in entries], least=1)
-    game, players = _loaded(entries, make_env(env) if isinstance(env, str) else env)
+    game, players = _loaded(entries, given_env(env))
     if game.num_players != 2 or not game.zero_sum:
         raise UserError(f"{game.name} is not a zero-sum game for two; use `jaxzero eval`")
     field: list[tuple[str, Entry]] = []

@@ -9,7 +9,7 @@ from jaxzero.algorithms.config import RunConfig
 from jaxzero.config.base import first_difference, settings
 from jaxzero.config.errors import UserError
 from jaxzero.envs.base import Env
-from jaxzero.envs.registry import make_env
+from jaxzero.envs.registry import given_env
 from jaxzero.training.folder import RunFolder
 from jaxzero.training.recipes import Recipe, pointing_into
 from jaxzero.training.weights import Weights
@@ -51,7 +51,7 @@ class StoredRun:
         """
         if given is None:
             self.require_parts(tuple(part for part in self.own_parts if part == "env"))
-            game = make_env(env) if isinstance(env, str) else env
+            game = given_env(env)
             if game is not None and game.name != self.config.env:
                 raise UserError(
                     f"{self.path} plays {self.config.env}, not {game.name}; name its game"
