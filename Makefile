@@ -11,7 +11,7 @@ demo: $(READY)
 	$(BIN)/python experiments/connect_four.py --minutes 2
 
 test: $(READY)
-	$(BIN)/pytest --numprocesses 2 --dist loadfile -m "not notebooks"
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder -m "not notebooks"
 
 notebooks: $(READY)
 	$(BIN)/pytest --numprocesses 2 tests/test_notebooks.py

@@ -30,6 +30,7 @@ from .evaluation.game_tree import GameTree, tabular_cfr
 from .evaluation.solved import SolvedPositions
 from .evaluation.trees import SearchTree
 from .networks.base import Network
+from .networks.convolution import convolve
 from .networks.world_model import WorldModel
 from .playing.notebook import play
 from .replay.priorities import PrioritisedRing
@@ -87,6 +88,7 @@ __all__ = [
     "WorldModel",
     "alphazero",
     "check_env",
+    "convolve",
     "curves",
     "deep_cfr",
     "dqn",

@@ -29,6 +29,12 @@ os.environ["JAX_TRACEBACK_IN_LOCATIONS_LIMIT"] = "0"
 jax.config.update("jax_traceback_in_locations_limit", 0)
 
 
+def pytest_collection_modifyitems(items):
+    """The slow files first, so that the workers end together."""
+    slow = ("really_learns", "test_faults", "test_experiments", "test_docs", "test_promises")
+    items.sort(key=lambda item: not any(name in item.path.name for name in slow))
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _compilation_cache(tmp_path_factory):
     """One for this run of the suite, which its workers share, in place of the user's own."""

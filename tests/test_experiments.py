@@ -81,7 +81,7 @@ def test_leduc_and_lost_cities(tmp_path, capsys, monkeypatch):
 
 def test_pmap_self_play(solved, capsys):
     pmap_self_play.main(iterations=2)
-    assert "iteration 2 on 4 devices" in capsys.readouterr().out
+    assert re.search(r"iteration 2 on 4 devices.*loss \d\.\d", capsys.readouterr().out)
 
 
 def test_pgx_baseline(solved, capsys, monkeypatch):

@@ -1,4 +1,4 @@
-"""What self-play with a search does in every algorithm: choosing moves, and counting games."""
+"""What the algorithms' self-play shares: the lanes' keys, choosing moves, and counting games."""
 
 from typing import NamedTuple, Self
 

@@ -68,6 +68,13 @@ have.
 Phase = Callable[[TrainState, str | None], tuple[TrainState, Metrics]]
 
 
+def joined(earlier: Metrics, later: Metrics) -> Metrics:
+    """The metrics of two phases. The iteration has diverged if either has."""
+    if "diverged" in earlier and "diverged" in later:
+        later = later | {"diverged": earlier["diverged"] | later["diverged"]}
+    return earlier | later
+
+
 class Algorithm(abc.ABC):
     """What the run loop needs. `axis_name` names the devices' axis under `pmap` or `shard_map`."""
 
@@ -112,7 +119,7 @@ class Algorithm(abc.ABC):
 
     @abc.abstractmethod
     def examples(self, state: TrainState) -> dict[str, np.ndarray]:
-        """Every stored example that is ready to learn from, each array `[count, ...]`."""
+        """The stored examples of finished games, each array `[count, ...]`."""
 
     @abc.abstractmethod
     def with_examples(self, state: TrainState, examples: Mapping[str, np.ndarray]) -> TrainState:
@@ -129,7 +136,7 @@ class Algorithm(abc.ABC):
         metrics: Metrics = {}
         for phase in self.phases.values():
             state, new_metrics = phase(state, axis_name)
-            metrics |= new_metrics
+            metrics = joined(metrics, new_metrics)
         return state, metrics
 
 

@@ -29,7 +29,7 @@ class EvaluationConfig(Config):
     games: Count = 64
     """Per opponent."""
     simulations: Whole = 0
-    """For the learner in those matches; 0 is the raw network."""
+    """For a learner that searches, in those matches; 0 is the raw network."""
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -70,8 +70,8 @@ class RunConfig(Config):
 
     @classmethod
     def for_game(cls, config: Self | None, name: str) -> Self:
-        """`config`, which must be of this class, or the defaults; for the env called `name`."""
-        if not isinstance(config, cls | None):
+        """`config`, of this class and no subclass, or the defaults; for the env called `name`."""
+        if config is not None and type(config) is not cls:
             raise UserError(f"config is a {type(config).__name__}; give a jaxzero.{cls.__name__}")
         return (config or cls()).replace(env=name)
 
@@ -138,7 +138,9 @@ class OptimizerConfig(Config):
     muon_steps: Count = 5
     """Newton-Schulz iterations per update."""
     muon_momentum: Decay = 0.95
+    """The decay of Muon's running mean of the gradients."""
     weight_decay: NonNegative = 0.01
+    """With adamw, of every weight; with muon, of the hidden layers' matrices alone."""
     max_gradient_norm: NonNegative = 0.0
     """A longer gradient is scaled down to this; 0 for no limit."""
     schedule: Literal["linear", "cosine", "constant"] = "linear"

@@ -58,7 +58,7 @@ def fitted_examples(ring: Ring, examples: Mapping[str, np.ndarray]) -> dict[str,
     count = np.size(examples.get("value" if "value" in spec else "last", ()))
     if missing := sorted(spec.keys() - examples.keys()):
         raise UserError(
-            f"it has no array {missing[0]!r}; export a run with the same algorithm and targets"
+            f"it has no array {missing[0]!r}; export a run with the same algorithm and settings"
         )
     for name in spec:
         array, shape = examples[name], (count, *spec[name].shape)

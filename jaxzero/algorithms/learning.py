@@ -90,10 +90,14 @@ def mean_gradients(
 def learning_metrics(of_updates: Metrics, params: Any, rate: Array, learnt: Array) -> Metrics:
     """An iteration's metrics, from those of its updates, which count only if it `learnt`."""
     return jax.tree.map(lambda x: jnp.where(learnt, x.mean(), jnp.nan), of_updates) | {
-        "diverged": ~jnp.isfinite(of_updates["loss"].sum() + optax.tree.sum(params)),
+        "diverged": diverged(of_updates, params),
         "updates": len(of_updates["loss"]) * learnt,
         "learning_rate_share": rate,
     }
+
+
+def diverged(of_updates: Metrics, params: Any) -> Array:
+    return ~jnp.isfinite(of_updates["loss"].sum() + optax.tree.sum(params))
 
 
 def idle_metrics() -> Metrics:

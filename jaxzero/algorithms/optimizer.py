@@ -8,6 +8,7 @@ import optax
 from jax import Array
 
 from jaxzero.algorithms.config import OptimizerConfig
+from jaxzero.config.errors import UserError
 
 
 def make_optimizer(
@@ -15,6 +16,10 @@ def make_optimizer(
 ) -> optax.GradientTransformation:
     """A user's `own`, or the config's, at its peak rates, which `stepped` scales."""
     if own is not None:
+        if not isinstance(own, optax.GradientTransformation):
+            raise UserError(
+                f"optimizer is a {type(own).__name__}; give one of optax's, as in optax.adam(1e-3)"
+            )
         return _with_plain_keys(own)
     if config.max_gradient_norm:
         unclipped = make_optimizer(config.replace(max_gradient_norm=0))

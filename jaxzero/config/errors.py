@@ -46,7 +46,7 @@ def place_of(error: Exception) -> str:
 def missing_extra(extra: str, error: Exception) -> UserError:
     return UserError(
         f"this needs the {extra} extra ({str(error).partition(',')[0]}); "
-        f"in jaxzero's folder, run: pip install '.[{extra}]'"
+        f"run: pip install '.[{extra}]', with jaxzero's folder or wheel for the dot"
     )
 
 

@@ -86,8 +86,8 @@ class Mario(Named):
             raise UserError(f"there is no level {game!r}; choose from mario:1-1 to mario:8-4")
         if sys.version_info < MARIO_PYTHON:
             raise UserError(
-                "Mario needs Python 3.13 or later; in jaxzero's folder, run: "
-                "python3.13 -m venv .venv313 && .venv313/bin/pip install '.[mario]'"
+                "Mario needs Python 3.13 or later; with jaxzero's folder or wheel for the dot, "
+                "run: python3.13 -m venv .venv313 && .venv313/bin/pip install '.[mario]'"
             )
         import_extra("gym_super_mario_bros", "mario")
         super().__init__(game)

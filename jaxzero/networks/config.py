@@ -11,7 +11,7 @@ Bins = Annotated[int, Bounds(2, 2001, "a whole number from 2 to 2001")]
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class NetworkConfig(Config):
     torso: Literal["mlp", "lines", "cube", "resnet"] = "mlp"
-    """A residual MLP; the same behind learned patterns in a grid's or cube's lines; a ResNet."""
+    """A residual MLP; the same behind learned patterns of stones in a grid or cube; a ResNet."""
     width: Count = 128
     """Units in a layer, or a ResNet's channels."""
     blocks: Whole = 2

@@ -86,4 +86,5 @@ def make_world_model(env: Env, config: WorldModelConfig) -> WorldModel:
         Prediction(env.num_actions, config),
         Projection(),
     )
-    return WorldModel(*map(Network.from_linen, modules))  # type: ignore[arg-type]
+    representation, dynamics, prediction, projection = map(Network.from_linen, modules)
+    return WorldModel(representation, dynamics, prediction, projection, float(env.max_return))

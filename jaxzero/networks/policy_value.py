@@ -4,7 +4,7 @@ import flax.linen as nn
 import jax.numpy as jnp
 from jax import Array
 
-from jaxzero.config.errors import UserError
+from jaxzero.config.base import SettingError
 from jaxzero.envs.base import Env, observation_spec
 from jaxzero.networks import torsos
 from jaxzero.networks.base import Network
@@ -63,9 +63,10 @@ def make_torso(env: Env, config: NetworkConfig) -> nn.Module:
     }
     wanted, fits = needs[config.torso]
     if not fits:
-        raise UserError(
-            f"network.torso {config.torso!r} needs observations {wanted}, "
-            f"and {env.name} has {spec.dtype}{list(spec.shape)}; use 'mlp'"
+        raise SettingError(
+            "network.torso",
+            f"{config.torso!r} needs observations {wanted}, "
+            f"and {env.name} has {spec.dtype}{list(spec.shape)}; use 'mlp'",
         )
     size = config.width, config.blocks
     return {

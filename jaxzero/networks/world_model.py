@@ -1,7 +1,7 @@
 """The `WorldModel` contract: MuZero's networks, which stand in for a game's rules."""
 
 import dataclasses
-from typing import Any, Self
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -33,10 +33,7 @@ class WorldModel:
     projection: Network | None = None
     """`latents -> (projections [B, P], guesses [B, P])`, which the consistency loss compares."""
     max_return: float = 1.0
-    """The game's, which `scaled_to` fills in."""
-
-    def scaled_to(self, env: Env) -> Self:
-        return dataclasses.replace(self, max_return=float(env.max_return))
+    """It must be the game's."""
 
     def init(self, key: Array, observations: Array) -> dict[str, Any]:
         keys = jax.random.split(key, 4)
@@ -82,10 +79,20 @@ def expected_sign(logits: Array) -> Array:
     return jnp.sum(jax.nn.softmax(logits.astype(jnp.float32)) * jnp.array(SIGNS), axis=-1)
 
 
+def require_scale(model: WorldModel, env: Env) -> None:
+    """The bins are not evenly spaced, so another `max_return` would read them as other numbers."""
+    if model.max_return != env.max_return:
+        raise UserError(
+            f"the model's max_return is {model.max_return:g}, and {env.name}'s is "
+            f"{env.max_return:g}; give WorldModel max_return=env.max_return"
+        )
+
+
 def check_world_model(model: WorldModel, env: Env) -> None:
     """Raises `UserError` unless a user's own `model` fits `env`, and its parts each other."""
     if not isinstance(model, WorldModel):
         raise UserError(f"network is a {type(model).__name__}; give MuZero a jaxzero.WorldModel")
+    require_scale(model, env)
     for name in ("representation", "dynamics", "prediction"):
         require_network(getattr(model, name), name)
     if model.projection is not None:

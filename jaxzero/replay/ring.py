@@ -83,6 +83,8 @@ class Ring(struct.PyTreeNode):
 
     def newest(self, count: int) -> Any:
         """The last `count` items of each lane, `[lanes, count, ...]`; zeros where it has fewer."""
+        if count > self.capacity:
+            raise ValueError(f"a lane holds up to {self.capacity} items, not {count}")
         return self.read(self.lane_numbers, jnp.arange(count)[::-1])
 
     def amend(self, changes: Any) -> Self:

@@ -22,7 +22,7 @@ class SearchConfig(Config):
     loop: Literal["fast", "mctx"] = "fast"
     """Which loop grows the tree: jaxzero's, or mctx's own. They give the same tree."""
     chance_samples: Count = 64
-    """The most outcomes to draw for a move, in a game that cannot list its chances."""
+    """AlphaZero: the most outcomes to draw for a move, in a game that cannot list its chances."""
     rescale_values: bool = False
     """Stretch each node's Q-values to [0, 1], as mctx does by default."""
     considered_actions: Count = 16
@@ -30,17 +30,17 @@ class SearchConfig(Config):
     value_scale: Positive = 0.2
     """Gumbel: how far Q-values move the policy."""
     gumbel_scale: NonNegative = 1.0
-    """Gumbel: the root noise in self-play."""
+    """Gumbel: the root noise in self-play. The trained agent has none."""
     exploration: Positive = 1.5
     """PUCT: the constant c, against Q-values in [-1, 1]."""
     first_play_reduction: NonNegative = 0.0
     """PUCT: an untried move is this much worse than its position; rescaled, it is the worst."""
     dirichlet_fraction: Share = 0.25
-    """PUCT: the share of root noise in self-play, spread over the legal moves."""
+    """PUCT: the share of root noise in self-play. The trained agent has none."""
     dirichlet_alpha: Positive = 1.0
     """PUCT: the concentration of that noise."""
     reuse: bool = False
-    """PUCT: start from the last search's subtree, and top its root up to `simulations`."""
+    """AlphaZero's PUCT: go on from the last search's subtree, up to `simulations` at its root."""
 
     @property
     def outcomes_drawn(self) -> int:

@@ -9,7 +9,7 @@ from jax import Array
 
 from jaxzero.config.errors import UserError
 from jaxzero.envs.base import Env
-from jaxzero.networks.world_model import WorldModel, expected_sign
+from jaxzero.networks.world_model import WorldModel, expected_sign, require_scale
 from jaxzero.search.config import SearchConfig
 from jaxzero.search.model import Model, mask_logits, tempered
 from jaxzero.search.planner import Plan, search
@@ -29,7 +29,7 @@ def make_learned_planner(
     """As `make_planner`, but in what `network` predicts. `env` gives only the unit of values."""
     if config.reuse:
         raise UserError("a learned model's tree holds no real position to reuse; clear reuse")
-    network = network.scaled_to(env)
+    require_scale(network, env)
 
     def predicted(params: Any, latents: Any) -> tuple[Array, Array]:
         logits, value, *_ = network.predict(params, latents)

@@ -118,6 +118,19 @@ def search(
     return Plan(output.action, best, improved, value, q, tree, inherited)
 
 
+def check_plan(plan: Any, batch: int, env: Env, config: SearchConfig) -> None:
+    """Raises `UserError` unless `plan`, from a user's own planner, is one for `batch` positions."""
+    if not isinstance(plan, Plan):
+        raise UserError(f"the planner gives a {type(plan).__name__}; return a jaxzero.Plan")
+    each, per_action = (batch,), (batch, env.num_actions)
+    shapes = {"action": each, "best": each, "policy": per_action, "value": each, "q": per_action}
+    for name, wanted in shapes.items():
+        if (found := getattr(getattr(plan, name), "shape", None)) != wanted:
+            raise UserError(f"the planner's {name} has shape {found}; make it {wanted}")
+    if config.reuse and plan.tree is None:
+        raise UserError("the planner gives no tree to reuse; return one, or clear search.reuse")
+
+
 def blank_trees(env: Env, config: SearchConfig, batch: int) -> mctx.Tree | None:
     """What a planner that reuses its trees is given for its first move."""
     if not config.reuse:

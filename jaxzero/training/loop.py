@@ -12,7 +12,7 @@ import jax
 import numpy as np
 import psutil
 
-from jaxzero.algorithms.base import Clock, Metrics, Stepwise, TrainState
+from jaxzero.algorithms.base import Clock, Metrics, Stepwise, TrainState, joined
 from jaxzero.config.errors import DivergedError
 from jaxzero.evaluation.arena import play_matches
 from jaxzero.training import hosts
@@ -130,7 +130,7 @@ def _run_phases(
         start = time.perf_counter()
         state, new_metrics = jax.block_until_ready(phase(state))
         seconds[f"{name}_seconds"] = time.perf_counter() - start
-        metrics |= jax.device_get(new_metrics)
+        metrics = joined(metrics, jax.device_get(new_metrics))
     costs = seconds | {
         "positions_per_second": np.mean(metrics["env_steps"]) / sum(seconds.values()),
         "seconds_per_step": sum(seconds.values()) / np.mean(metrics["env_steps"]),

@@ -12,14 +12,19 @@ Table = Mapping[str, np.ndarray]
 
 
 def flattened(tree: Any) -> Table:
+    """Without any array of size 0, which Orbax refuses."""
     # safetensors scrambles an array that is not in C's order.
-    return {_name(path): np.asarray(x, order="C") for path, x in jax.tree.leaves_with_path(tree)}
+    arrays = {_name(path): np.asarray(x, order="C") for path, x in jax.tree.leaves_with_path(tree)}
+    return {name: array for name, array in arrays.items() if array.size}
 
 
 def fitted(table: Table, like: Any, source: object) -> Any:
     """`table` as a pytree, if it has just the names, shapes and dtypes of `like`."""
     leaves, structure = jax.tree.flatten_with_path(like)
     wanted = {_name(path): (leaf.shape, leaf.dtype) for path, leaf in leaves}
+    table = {_name(path): np.zeros(x.shape, x.dtype) for path, x in leaves if not x.size} | {
+        **table
+    }
     found = {name: (array.shape, array.dtype) for name, array in table.items()}
     if differences := sorted({name for name, _ in wanted.items() ^ found.items()}):
         raise UserError(

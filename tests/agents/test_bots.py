@@ -1,4 +1,5 @@
 import math
+import random
 
 import jax
 import numpy as np
@@ -78,7 +79,7 @@ def test_mcts_is_level_with_openspiels():
 
     game, simulations, lanes = pyspiel.load_game("connect_four"), 30, 100
     rng = np.random.RandomState(0)
-    rollouts = mcts.RandomRolloutEvaluator(1, rng)
+    rollouts = mcts.RandomRolloutEvaluator(1, random.Random(0))  # NumPy's `choice` is far slower.
     bot = mcts.MCTSBot(game, 2**0.5, simulations, rollouts, False, rng, plain_uct)
     agent = jz.make_agent(f"mcts:{simulations}", CONNECT_FOUR)
     states = [game.new_initial_state() for _ in range(2 * lanes)]

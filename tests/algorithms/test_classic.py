@@ -197,6 +197,8 @@ class Linear(nnx.Module):
         (lambda: {"network": jz.Network.from_nnx(Linear(nnx.Rngs(0)))}, "give from_nnx a function"),
         (lambda: {"network": Normed()}, "from_linen"),
         (lambda: {"network": jz.Network(lambda *_: {}, lambda p, x: (x, x))}, "logits and values"),
+        (lambda: {"optimizer": optax.adam}, "optimizer is a function"),
+        (lambda: {"planner": lambda p, k, s, t: jz.Plan(*[s.player] * 5)}, r"policy .* \(8, 9\)"),
         (lambda: {"targets": {"value": jz.Target(None)}}, "already called 'value'"),
         (
             lambda: {"targets": {"x": jz.Target(lambda n, p, a: n.moves, layout="actions")}},

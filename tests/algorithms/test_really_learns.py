@@ -1,27 +1,21 @@
-import json
 import os
 import subprocess
 import sys
 
+import jaxzero as jz
 from experiments.solve_tic_tac_toe import solved_tic_tac_toe
 
 
-def jaxzero(*arguments):
-    """Runs a command as a user would, with XLA's usual optimisations."""
-    command = [sys.executable, "-m", "jaxzero", *map(str, arguments), "--json"]
-    environment = os.environ | {"XLA_FLAGS": ""}
-    return json.loads(subprocess.check_output(command, env=environment))
-
-
 def test_the_tic_tac_toe_preset_learns_perfect_play(tmp_path):
-    """Against OpenSpiel's solution of every position."""
-    solved, run = tmp_path / "solved.tsv", tmp_path / "run"
-    solved.write_text("".join(f"{moves}\t{each}\n" for moves, each in solved_tic_tac_toe().items()))
-    assert jaxzero("train", "tic-tac-toe", "--out", run)["finished"]
-    [raw], [searching] = (
-        jaxzero("eval", run, "--positions", solved, "--simulations", simulations)["positions"]
-        for simulations in (0, 32)
+    """With XLA's usual optimisations, and against OpenSpiel's solution of every position."""
+    file, out = tmp_path / "solved.tsv", tmp_path / "run"
+    file.write_text("".join(f"{moves}\t{each}\n" for moves, each in solved_tic_tac_toe().items()))
+    arguments = ["train", "tic-tac-toe", "--evaluation.every", "0", "--out", out]
+    subprocess.check_call(
+        [sys.executable, "-m", "jaxzero", *arguments], env=os.environ | {"XLA_FLAGS": ""}
     )
-    assert raw["count"] == 4520
-    assert raw["mistake_rate"] < 0.005
-    assert searching["mistake_rate"] == 0
+    run = jz.load(out)
+    solved = jz.SolvedPositions.read(run.env, file)
+    assert len(solved) == 4520
+    assert solved.mistake_rate(run.agent(0)) < 0.005
+    assert solved.mistake_rate(run.agent(32)) == 0

@@ -37,28 +37,29 @@ def test_pmap_and_shard_map_agree_and_keep_their_devices_in_step():
     assert (whole.lanes.key != start.lanes.key).all()
 
 
-@pytest.mark.parametrize("devices", [2, 4])
-def test_gradients_do_not_depend_on_the_number_of_devices(devices):
+def test_gradients_do_not_depend_on_the_number_of_devices():
     algorithm = tiny(self_play={"moves": 7}, network={"blocks": 1})
     state, _ = jax.jit(algorithm.step)(jax.jit(algorithm.init)(KEY))
     sample = jax.device_get(jax.jit(algorithm.sample, static_argnums=2)(state, KEY, 64))
     sample = sample._replace(valid=sample.valid & (np.arange(64) > 20))  # Unequal shares.
-    spread = jax.shard_map(
-        lambda params, sample: algorithm.gradients(params, sample, AXIS),
-        mesh=mesh_of(devices),
-        in_specs=(PartitionSpec(), PartitionSpec(AXIS)),
-        out_specs=PartitionSpec(),
-        check_vma=False,
-    )
     params = jax.device_get(state.shared.params)
-    together, alone = (
-        np.concatenate(jax.tree.leaves(jax.jit(gradients)(params, sample)[0]), axis=None)
-        for gradients in (spread, algorithm.gradients)
-    )
-    difference = np.linalg.norm(together - alone) / np.linalg.norm(alone)
-    print(f"{devices} devices: {difference:.1e} of the norm")
-    assert difference < 1e-5
+
+    def flat(gradients):
+        return np.concatenate(jax.tree.leaves(jax.jit(gradients)(params, sample)[0]), axis=None)
+
+    alone = flat(algorithm.gradients)
     assert np.count_nonzero(alone) > len(alone) / 2
+    for devices in (2, 4):
+        spread = jax.shard_map(
+            lambda params, sample: algorithm.gradients(params, sample, AXIS),
+            mesh=mesh_of(devices),
+            in_specs=(PartitionSpec(), PartitionSpec(AXIS)),
+            out_specs=PartitionSpec(),
+            check_vma=False,
+        )
+        difference = np.linalg.norm(flat(spread) - alone) / np.linalg.norm(alone)
+        print(f"{devices} devices: {difference:.1e} of the norm")
+        assert difference < 1e-5
 
 
 @pytest.mark.parametrize(

@@ -85,3 +85,11 @@ def test_a_group_takes_a_dict_or_its_own_class_and_no_other():
     assert config.play == jz.AlphaZeroConfig().play.replace(simulations=5)
     with pytest.raises(jz.UserError, match=r"self_play: .* a table of its own settings"):
         jz.MuZeroConfig(self_play=config.self_play)
+
+
+def test_a_config_subclass_is_refused_since_its_run_could_not_be_opened():
+    class Mine(jz.AlphaZeroConfig):
+        pass
+
+    with pytest.raises(jz.UserError, match=r"config is a Mine; give a jaxzero\.AlphaZeroConfig"):
+        jz.alphazero(jz.make_env("tic-tac-toe"), Mine())

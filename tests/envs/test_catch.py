@@ -26,7 +26,6 @@ def plain_episode(x, drift, actions):
 
 
 @jax.jit
-@jax.jit
 def episodes(actions):
     batched = jz.BatchedEnv(CATCH)
     start = batched.init(KEY, actions.shape[1])

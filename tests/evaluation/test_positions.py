@@ -70,7 +70,7 @@ def test_answers_keep_their_order_across_batches():
     positions = [Position("111111" if number % 7 == 3 else "-") for number in range(600)]
     answers = list(analyse(CONNECT_FOUR, LEFTMOST, positions))
     assert [best for _, best, *_ in answers] == ["1" if p.moves == "-" else "2" for p in positions]
-    with pytest.raises(jz.UserError):
+    with pytest.raises(jz.UserError, match="9"):
         next(analyse(CONNECT_FOUR, LEFTMOST, [*positions, Position("9")]))
 
 

@@ -87,3 +87,5 @@ def test_amend_changes_only_the_named_fields_of_the_newest_items():
 def test_items_that_do_not_fit_are_refused():
     with pytest.raises(ValueError, match="up to 4"):
         counting(4, 0).add(np.zeros((1, 5), np.int32))
+    with pytest.raises(ValueError, match="up to 4"):
+        counting(4, 0).newest(5)

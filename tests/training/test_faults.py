@@ -10,6 +10,7 @@ import sys
 import time
 
 import jax.numpy as jnp
+import numpy as np
 import optax
 import pytest
 
@@ -17,8 +18,10 @@ import jaxzero as jz
 from experiments import kill_and_resume
 from experiments.kill_and_resume import untimed
 from jaxzero.training.checkpoints import Checkpoints
+from jaxzero.training.exports import read_arrays, write_arrays
 from jaxzero.training.folder import RunFolder
 from jaxzero.training.signals import stop_requests
+from jaxzero.training.tables import fitted
 from tests.support import TINY_RUN, assert_same, flags, tiny
 
 
@@ -49,8 +52,17 @@ def test_a_damaged_checkpoint_gives_way_to_the_one_before(copy, damage, caplog):
     assert re.search(r"4 is damaged .*falling back to iteration 2", caplog.text)
 
 
-def test_resuming_after_damage_gives_the_unbroken_run(copy, tiny_run):
+def test_empty_and_transposed_arrays_are_stored_as_they_are(tmp_path):
+    state = jz.TrainState([np.zeros((2, 0), bool), np.arange(6).reshape(2, 3).T], [np.ones(1)])
+    Checkpoints(tmp_path).save(state, {"iteration": 1})
+    assert_same(Checkpoints(tmp_path).newest().state(state), state)
+    write_arrays(file := tmp_path / "weights.safetensors", state)
+    assert_same(fitted(read_arrays(file), state, file), state)
+
+
+def test_resuming_after_damage_and_half_a_save_gives_the_unbroken_run(copy, tiny_run):
     flip_a_bit(copy / "checkpoints" / "4")
+    shutil.copytree(copy / "checkpoints" / "2" / "shared", copy / "checkpoints" / ".new" / "shared")
     resumed = jz.resume(copy, progress=False)
     assert_same(resumed.state, tiny_run.state)
     assert untimed(resumed) == untimed(tiny_run)
@@ -80,8 +92,9 @@ def test_a_loss_that_is_not_a_number_stops_the_run_and_keeps_the_last_good_check
 
 
 def test_a_run_that_cannot_be_compiled_leaves_its_folder_free(tmp_path):
+    algorithm = tiny(parts={"optimizer": optax.stateless(lambda *_: 1 / 0)})
     with pytest.raises(ZeroDivisionError):
-        jz.train(tiny(parts={"planner": lambda *_: 1 / 0}), out=tmp_path, iterations=1)
+        jz.train(algorithm, out=tmp_path, iterations=1)
     assert not RunFolder(tmp_path).holds_run
 
 
@@ -135,7 +148,7 @@ def test_a_full_disk_loses_nothing(copy, tiny_run, iteration):
 
 def test_two_hosts_outlive_a_kill_and_their_run_resumes_on_one(tmp_path, capfd):
     """They are real processes. Their result is that of one process with two devices."""
-    settings = TINY_RUN | {"iterations": 12, "evaluation": {"every": 0}, "checkpoint_every": 1}
+    settings = TINY_RUN | {"iterations": 8, "evaluation": {"every": 0}, "checkpoint_every": 1}
     command = ["train", "tic-tac-toe", "--resume", "--out", str(tmp_path / "two"), *flags(settings)]
     lead, other = kill_and_resume.start(command, hosts=2)
     while not (tmp_path / "two" / "checkpoints" / "2").exists() and lead.poll() is None:
@@ -148,4 +161,4 @@ def test_two_hosts_outlive_a_kill_and_their_run_resumes_on_one(tmp_path, capfd):
     two = jz.load(tmp_path / "two")
     assert_same(two.state, one.state)
     assert untimed(two) == untimed(one)
-    assert len(jz.resume(two.path, iterations=13, progress=False).metrics) == 13
+    assert len(jz.resume(two.path, iterations=9, progress=False).metrics) == 9

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 import jax
 import optax
+from jax import Array
 
 from jaxzero.algorithms.alphazero.algorithm import AlphaZero
 from jaxzero.algorithms.alphazero.config import AlphaZeroConfig
@@ -18,7 +19,7 @@ from jaxzero.config.base import SettingError, blaming
 from jaxzero.envs.base import Env, blank_observations, require_plannable
 from jaxzero.networks.base import Network, check_network
 from jaxzero.networks.policy_value import make_network
-from jaxzero.search.planner import Planner, make_planner
+from jaxzero.search.planner import Planner, check_plan, make_planner
 
 
 def require_fit(env: Env) -> None:
@@ -65,18 +66,33 @@ def alphazero(
     network = network or make_network(env, config.network)
     with blaming("play"):  # Now, and not after training.
         make_planner(env, network.apply, config.play)
+    with blaming("search"):
+        planner = planner or make_planner(
+            env, network.apply, config.search, discount=config.discount
+        )
     spec = example_spec(env, targets or {})
     if loss is not None:
         params = jax.eval_shape(network.init, jax.random.key(0), blank_observations(env))
         check_loss(loss, network, params, spec)
-    return AlphaZero(
+    algorithm = AlphaZero(
         env=env,
         config=config,
         network=network,
         loss=loss or functools.partial(policy_value_loss, value_weight=config.learn.value_weight),
         optimizer=make_optimizer(config.optimizer, optimizer),
-        planner=planner
-        or make_planner(env, network.apply, config.search, discount=config.discount),
+        planner=planner,
         targets=dict(targets or {}),
         own_parts=own_parts,
     )
+    if "planner" in own_parts:
+        _check_planner(algorithm)
+    return algorithm
+
+
+def _check_planner(algorithm: AlphaZero) -> None:
+    def first_plan(key: Array) -> object:
+        shared, lanes = algorithm.init(key)
+        return algorithm.planner(shared.params, key, lanes.games.state, lanes.tree)
+
+    plan, config = jax.eval_shape(first_plan, jax.random.key(0)), algorithm.config
+    check_plan(plan, config.self_play.lanes, algorithm.env, config.search)

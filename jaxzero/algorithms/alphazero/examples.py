@@ -91,7 +91,7 @@ def settled_examples(ring: Ring, unsettled: Array) -> dict[str, np.ndarray]:
 def holding(ring: Ring, examples: Mapping[str, np.ndarray]) -> Ring:
     """`ring` with just `examples` in it, which are like those of `settled_examples`."""
     if "last" in examples:
-        raise UserError("it holds MuZero's games; export a run of AlphaZero")
+        raise UserError("it holds the games of MuZero or DQN; export a run of AlphaZero")
     count = np.size(examples.get("value", ()))
     settled = {"link": np.zeros(count), "last": np.ones(count)}
     return jax.jit(Ring.refilled)(ring, fitted_examples(ring, {**examples, **settled}))

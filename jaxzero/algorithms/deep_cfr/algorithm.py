@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import numpy as np
-import optax
 from jax import Array
 
 from jaxzero.agents.base import Agent, Decision, choose_among, memoryless
@@ -22,6 +21,7 @@ from jaxzero.algorithms.deep_cfr.outcome import sample_outcomes
 from jaxzero.algorithms.deep_cfr.regrets import current_policy, regret_examples, strategy_examples
 from jaxzero.algorithms.deep_cfr.visits import Advice, Visits
 from jaxzero.algorithms.examples import Examples
+from jaxzero.algorithms.learning import diverged
 from jaxzero.config.base import SettingError
 from jaxzero.config.errors import UserError
 from jaxzero.config.memory import size_in_bytes
@@ -109,8 +109,8 @@ class DeepCFR(Algorithm):
     def _visits(self, shared: Shared, key: Array, axis_name: str | None) -> tuple[Visits, Metrics]:
         config, devices = self.config.traversal, device_count(axis_name)
         count, scale = config.count // devices, self.config.regrets.reward_scale
-        in_turn = self.config.advantage.per_seat
-        traversers = jnp.full(count, shared.turn % 2) if in_turn else jnp.arange(count) % 2
+        together = not self.config.advantage.per_seat
+        traversers = (shared.turn + together * jnp.arange(count)) % 2
         start = self.env, functools.partial(self.advice, shared.params), key, traversers
         if config.sampling == "external":
             room, width = count * config.nodes, config.frontier // devices
@@ -147,11 +147,11 @@ class DeepCFR(Algorithm):
         metrics: Metrics = {}
         if "strategy" in self.learners:
             state, means = self._fitted(state, "strategy", 1 - state.shared.turn % 2, axis_name)
-            metrics = {f"strategy_{name}": mean for name, mean in means.items()}
+            metrics = {"diverged": means.pop("diverged")}
+            metrics |= {f"strategy_{name}": mean for name, mean in means.items()}
         shared = state.shared
         turn = jnp.where(shared.turn < LAST_TURN, shared.turn + 1, shared.turn ^ 1)
         metrics["updates"] = jnp.int32(sum(each.config.updates for each in self.learners.values()))
-        metrics["diverged"] = ~jnp.isfinite(optax.tree.sum(shared.params))
         shared = shared._replace(clock=shared.clock.tick(), turn=turn)
         return TrainState(shared, state.lanes), metrics
 
@@ -182,7 +182,8 @@ class DeepCFR(Algorithm):
             optimizers=shared.optimizers | {kind: fit.optimizer},
             key=shared_key,
         )
-        return TrainState(shared, lanes), jax.tree.map(jnp.mean, each)
+        means = jax.tree.map(jnp.mean, each)
+        return TrainState(shared, lanes), means | {"diverged": diverged(each, fit.params)}
 
     def agent(self, params: Any, simulations: int | None = None) -> Agent:
         """It plays at random by its policy, and has no search for `simulations` to change."""

@@ -32,7 +32,7 @@ def sample_outcomes(
 ) -> tuple[Visits, Games, Array]:
     """Plays one whole game for each of `traversers` `[count]`, with rewards times `scale`.
 
-    Without `config.importance` the two seats are alike, and each visit teaches both networks.
+    Without `config.importance` the two seats are alike, and each visit goes to both reservoirs.
 
     Returns:
         The visits, the games at their ends, and player 0's returns.

@@ -4,7 +4,9 @@ import functools
 import logging
 from collections.abc import Mapping
 
+import jax
 import optax
+from jax import Array
 
 from jaxzero.algorithms.base import names_of_own
 from jaxzero.algorithms.learning import Loss, check_prioritised_loss
@@ -16,9 +18,11 @@ from jaxzero.algorithms.optimizer import make_optimizer
 from jaxzero.algorithms.targets import Target
 from jaxzero.config.base import SettingError, blaming
 from jaxzero.envs.base import Env, has_chance, require_plannable
+from jaxzero.envs.batched import BatchedEnv
 from jaxzero.networks.latent import make_world_model
 from jaxzero.networks.world_model import WorldModel, check_world_model
 from jaxzero.search.learned import LearnedPlanner, make_learned_planner
+from jaxzero.search.planner import check_plan
 
 
 def require_fit(env: Env) -> None:
@@ -61,7 +65,7 @@ def muzero(
     )
     if network is not None:
         check_world_model(network, env)
-    network = (network or make_world_model(env, config.network)).scaled_to(env)
+    network = network or make_world_model(env, config.network)
     with blaming("play.reuse"):  # Now, and not after training.
         make_learned_planner(env, network, config.play)
     with blaming("search.reuse"):
@@ -83,7 +87,19 @@ def muzero(
     )
     if loss is not None:
         check_prioritised_loss(algorithm)
+    if planner is not None:
+        _check_planner(algorithm)
     return algorithm
+
+
+def _check_planner(algorithm: MuZero) -> None:
+    def first_plan(key: Array) -> object:
+        shared, lanes = algorithm.init(key)
+        now = BatchedEnv(algorithm.env).observe(lanes.games)
+        return algorithm.planner(shared.params, key, now.observation, now.legal)
+
+    plan, config = jax.eval_shape(first_plan, jax.random.key(0)), algorithm.config
+    check_plan(plan, config.self_play.lanes, algorithm.env, config.search)
 
 
 def _require_room_for_runs(config: MuZeroConfig) -> None:

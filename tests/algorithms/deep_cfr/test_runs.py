@@ -7,6 +7,7 @@ import optax
 import pytest
 
 import jaxzero as jz
+from jaxzero.algorithms.deep_cfr.algorithm import LAST_TURN
 from jaxzero.algorithms.deep_cfr.sizing import sized_for
 from jaxzero.cli.main import main
 from jaxzero.training.player import state_shapes
@@ -134,6 +135,26 @@ def test_an_overflow_stops_the_run_until_there_is_room(tmp_path, capsys):
     assert jz.resume(tmp_path).finished
 
 
+def test_lone_traversals_take_turns_past_the_last_and_a_bad_loss_is_divergence():
+    """Cases U5 and U7. The loss is not a number, though its gradient is one."""
+
+    def loss(network, params, examples):
+        return jz.regret_loss(network, params, examples)[0] + jnp.nan, {}
+
+    algorithm = tiny_cfr(
+        parts={"loss": loss}, traversal={"count": 1}, advantage={"per_seat": False}
+    )
+    step, (shared, lanes) = jax.jit(algorithm.step), jax.jit(algorithm.init)(KEY)
+    state, turns = jz.TrainState(shared._replace(turn=jnp.int32(LAST_TURN)), lanes), []
+    for _ in range(3):
+        state, metrics = step(state)
+        turns.append(state.shared.turn - LAST_TURN)
+    assert turns == [1, 0, 1]
+    assert set(algorithm.examples(state)["player"]) == {0, 1}
+    assert metrics["diverged"]
+    assert jnp.isfinite(optax.tree.sum(state.shared.params))
+
+
 class Pennies(jz.Env):
     """Both see the same blank. Player 0 gains by matching the other's coin."""
 
@@ -196,6 +217,7 @@ def test_a_bad_policy_file_is_refused(entry, message, tmp_path):
     ("settings", "message"),
     [
         ({"env": Corridor()}, "zero-sum game for two"),
+        ({"env": jz.make_env("pgx:kuhn_poker")}, "earlier moves"),
         ({"strategy": {"updates": 0}}, "strategy.updates: "),
         (
             {

@@ -53,9 +53,9 @@ class ThreeAndFive(jz.Emulator):
         return SyncVectorEnv(makers, autoreset_mode=self.mode, copy=False)
 
 
-def counting_run(out, mode=AutoresetMode.NEXT_STEP, iterations=3):
+def counting_run(out, iterations=3):
     algorithm = tiny_dqn(
-        ThreeAndFive(mode),
+        ThreeAndFive(AutoresetMode.NEXT_STEP),
         network={"frames": 3},
         self_play={"lanes": 2, "moves": 7},
         learn={"updates": 3},

@@ -158,6 +158,8 @@ def own(**changes):
         ({"play": {"policy": "puct", "reuse": True}}, "play.reuse: "),
         ({"learn": {"bootstrap": "network", "return_steps": 0}}, "learn.return_steps: "),
         ({"parts": {"network": part(None)}}, "give MuZero a jaxzero.WorldModel"),
+        (own(max_return=5), "max_return is 5, and tic-tac-toe's is 1"),
+        ({"parts": {"planner": lambda *_: ()}}, "return a jaxzero.Plan"),
         (own(dynamics=print), "dynamics is a builtin.*from_linen"),
         (own(dynamics=part(lambda p, x, a: (x, a, a))), "the dynamics gives"),
         (own(prediction=part(lambda p, x: (x.whole, x.whole))), r"tuple of \(3, 9\)"),

@@ -1,6 +1,7 @@
 """MuZero in the run loop and the commands."""
 
 import json
+import re
 
 import jax
 import numpy as np
@@ -87,7 +88,7 @@ def test_exported_games_are_whole_and_start_another_run(runs, tmp_path):
     assert 0 < cuts.sum() < 8
     assert (again["sign"][cuts] == 1).all()
     assert state.lanes.replay.trees.totals.min() > 0
-    with pytest.raises(jz.UserError, match="holds MuZero's games"):
+    with pytest.raises(jz.UserError, match="holds the games of MuZero"):
         tiny().with_examples(jax.eval_shape(tiny().init, KEY), games)
     with pytest.raises(jz.UserError, match="action must be a whole number from 0 to 8"):
         algorithm.with_examples(state, games | {"action": games["action"] + 1})
@@ -98,7 +99,9 @@ def test_the_other_algorithms_files_are_refused(runs, tiny_run, tmp_path, capsys
     for flag, source in [("--init-examples", file), ("--init-from", tiny_run.path)]:
         command = ["train", "muzero-tic-tac-toe", *flags(TINY_MUZERO), "--out", tmp_path / "run"]
         assert main([*map(str, command), flag, str(source)]) == 2
-    assert capsys.readouterr().err.count("jaxzero: init_") == 2
+    assert re.search(
+        "init_examples: it has no array.*\n.*init_from: .* not fit", capsys.readouterr().err
+    )
     with pytest.raises(jz.UserError, match="it is AlphaZero there, and MuZero here"):
         jz.load(tiny_run.path, tiny_muzero())
     with pytest.raises(jz.UserError, match=r"give a jaxzero\.MuZeroConfig"):

@@ -94,7 +94,7 @@ def value_is_the_observation():
     def advance(latents, actions):
         return latents + 1, jnp.zeros((len(latents), 2)), jnp.zeros((len(latents), 3))
 
-    return jz.WorldModel(part(lambda seen: seen), part(advance), part(predict))
+    return jz.WorldModel(part(lambda seen: seen), part(advance), part(predict), max_return=200)
 
 
 @pytest.mark.parametrize("bootstrap", ["search", "network"])
