@@ -94,6 +94,11 @@ def test_a_one_player_game_is_learnt_and_reported_in_its_own_units():
     assert 30 < agent.act(agent.params, None, KEY, start)[0].value[0] <= 40
 
 
+def test_a_long_game_for_one_rescales_its_values_in_play_as_in_self_play():
+    config = jz.make_algorithm("alphazero", env="cartpole").config
+    assert (config.search.rescale_values, config.play.rescale_values) == (True, True)
+
+
 def test_a_game_with_a_die_is_learnt_with_reuse_and_a_gate_on_two_devices():
     """In Pig to 8 it is always best to roll. A flat policy would hold half of the time."""
     env = Pig(goal=8)

@@ -62,5 +62,6 @@ def _for_its_kind(env: Env) -> list[dict[str, Any]]:
         changes.append({"search": search, "self_play": {"opening_moves": 0}})
     if env.num_players == 1 and env.max_moves > LONG_GAME:
         # One move's reward is a sliver of `max_return`.
-        changes.append({"search": {"rescale_values": True, "value_scale": 0.1}})
+        search = {"rescale_values": True, "value_scale": 0.1}
+        changes.append({"search": search, "play": search})
     return changes
