@@ -1,7 +1,7 @@
 """A run's numbers: totals kept on the host, and their log in JSON Lines and TensorBoard."""
 
+import codecs
 import dataclasses
-import json
 import math
 import os
 import time
@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import orjson
 
 from jaxzero.algorithms.base import Metrics
 from jaxzero.algorithms.collectives import Tally
@@ -72,7 +73,8 @@ def read_lines(path: Path) -> list[Line]:
 def columns_of(lines: list[Line]) -> dict[str, np.ndarray]:
     """An array `[lines]` for each name, with NaN where a line has no such figure."""
     names = dict.fromkeys(name for layout in dict.fromkeys(map(tuple, lines)) for name in layout)
-    return {name: np.array([line.get(name) for line in lines], float) for name in names}
+    table = np.array([[*map(line.get, names)] for line in lines], float)
+    return dict(zip(names, table.T, strict=True))
 
 
 def _lines_and_ends(path: Path) -> Iterator[tuple[Line, int]]:
@@ -82,7 +84,7 @@ def _lines_and_ends(path: Path) -> Iterator[tuple[Line, int]]:
         end += len(text) + 1
         try:
             if text.strip():
-                yield json.loads(text), end
+                yield orjson.loads(text.removeprefix(codecs.BOM_UTF8)), end
         except ValueError:
             raise UserError(f"{path}, line {number + 1} is not JSON; delete that line") from None
 
@@ -112,7 +114,7 @@ class MetricsLog:
         size = self._path.stat().st_size
         try:
             with self._path.open("ab") as file:
-                file.write(json.dumps(line).encode() + b"\n")
+                file.write(orjson.dumps(line, option=orjson.OPT_SERIALIZE_NUMPY) + b"\n")
         except OSError:
             os.truncate(self._path, size)  # A full disk may have taken half of the line.
             raise

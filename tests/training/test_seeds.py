@@ -84,7 +84,8 @@ def test_a_seed_that_diverges_drops_out_alone(runs, tmp_path, caplog):
 def test_curves_are_means_with_students_interval(runs, copy, tmp_path):
     lines = (copy / "metrics.jsonl").read_text().splitlines()[:3]
     changed = [json.loads(line) | {"loss": n} for n, line in enumerate(lines)]
-    (copy / "metrics.jsonl").write_text("".join(json.dumps(line) + "\n" for line in changed))
+    text = "".join(json.dumps(line) + "\r\n" for line in changed)
+    (copy / "metrics.jsonl").write_text(text, encoding="utf-8-sig")  # As Notepad may save it.
     curves = jz.curves([runs[0].path.parent, copy])
     losses = [runs[0].metrics[2]["loss"], runs[1].metrics[2]["loss"], 2]
     iteration, mean, low, high = curves["loss"]
