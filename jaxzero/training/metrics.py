@@ -1,6 +1,5 @@
 """A run's numbers: totals kept on the host, and their log in JSON Lines and TensorBoard."""
 
-import codecs
 import dataclasses
 import math
 import os
@@ -84,7 +83,7 @@ def _lines_and_ends(path: Path) -> Iterator[tuple[Line, int]]:
         end += len(text) + 1
         try:
             if text.strip():
-                yield orjson.loads(text.removeprefix(codecs.BOM_UTF8)), end
+                yield orjson.loads(text.decode("utf-8-sig")), end
         except ValueError:
             raise UserError(f"{path}, line {number + 1} is not JSON; delete that line") from None
 

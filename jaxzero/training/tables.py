@@ -22,9 +22,8 @@ def fitted(table: Table, like: Any, source: object) -> Any:
     """`table` as a pytree, if it has just the names, shapes and dtypes of `like`."""
     leaves, structure = jax.tree.flatten_with_path(like)
     wanted = {_name(path): (leaf.shape, leaf.dtype) for path, leaf in leaves}
-    table = {_name(path): np.zeros(x.shape, x.dtype) for path, x in leaves if not x.size} | {
-        **table
-    }
+    empty = {_name(path): np.zeros(x.shape, x.dtype) for path, x in leaves if not x.size}
+    table = {**empty, **table}
     found = {name: (array.shape, array.dtype) for name, array in table.items()}
     if differences := sorted({name for name, _ in wanted.items() ^ found.items()}):
         raise UserError(
