@@ -64,6 +64,10 @@ class Atari(Named):
 
     prefix, example, description = "atari", "pong", "any Atari 2600 game of ale-py's"
 
+    def __init__(self, game: str) -> None:
+        import_extra("ale_py", "atari")  # First, since that extra brings Gymnasium too.
+        super().__init__(game)
+
     def make(self, lanes: int) -> Any:
         ale = import_extra("ale_py", "atari")
         if self.game not in (games := ale.roms.get_all_rom_ids()):

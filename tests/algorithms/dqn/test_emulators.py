@@ -198,9 +198,11 @@ def test_mistakes_get_one_line(command, message, capsys, tmp_path, monkeypatch):
 
 
 def test_a_missing_extra_or_an_old_python_gets_the_command_that_mends_it(monkeypatch):
-    monkeypatch.setitem(sys.modules, "ale_py", None)
-    with pytest.raises(jz.UserError, match=r"pip install '\.\[atari\]'"):
-        jz.make_env("atari:pong")
+    with monkeypatch.context() as bare:
+        bare.setitem(sys.modules, "ale_py", None)
+        bare.setitem(sys.modules, "gymnasium", None)
+        with pytest.raises(jz.UserError, match=r"pip install '\.\[atari\]'"):
+            jz.make_env("atari:pong")
     monkeypatch.setitem(sys.modules, "pygame", None)
     with (
         jz.make_env("gym:CartPole-v1").running(1, seed=0) as running,
