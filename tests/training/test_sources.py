@@ -66,7 +66,8 @@ def test_the_shipped_network_is_as_the_docs_say_and_yields_to_a_run_of_its_name(
     shipped = jz.load("connect-four")
     assert shipped.path.stat().st_size < 3e6
     assert shipped.totals["seconds"] >= 3600
-    assert shipped.config == jz.make_algorithm("connect-four-hour").config
+    second_hour = {"init_from": "hour.safetensors", "optimizer": {"muon_learning_rate": 0.02}}
+    assert shipped.config == jz.make_algorithm("connect-four-hour", **second_hour).config
     assert shipped.analyse("", simulations=0).best == "4"  # The only win (Allis, 1988).
     monkeypatch.chdir(copy.parent)
     copy.rename("connect-four")
