@@ -1,5 +1,6 @@
 """What a notebook shows of states, trees, answers and runs."""
 
+import copy
 import re
 from xml.etree import ElementTree
 
@@ -29,6 +30,7 @@ def stones(grid):
 
 @pytest.mark.parametrize("env", GAMES, ids=lambda env: env.name)
 def test_every_state_draws_itself_as_its_game_would(env):
+    env = copy.copy(env)  # The newest game that fits draws a state, and other tests make variants.
     state = jax.jit(env.init)(KEY)
     assert shown(state)["image/svg+xml"].count("<") >= env.show(state)._repr_svg_().count("<") > 5
     assert words(state) == words(env.show(state))
