@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.ready
 
-.PHONY: play demo test notebooks lint
+.PHONY: play demo test examples lint
 
 play: $(READY)
 	$(BIN)/jaxzero play connect-four
@@ -11,10 +11,10 @@ demo: $(READY)
 	$(BIN)/python experiments/connect_four.py --minutes 2
 
 test: $(READY)
-	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder -m "not notebooks"
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder -m "not examples"
 
-notebooks: $(READY)
-	$(BIN)/pytest --numprocesses 2 tests/test_notebooks.py
+examples: $(READY)
+	$(BIN)/pytest --numprocesses 2 -m examples
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -31,7 +31,7 @@ jax.config.update("jax_traceback_in_locations_limit", 0)
 
 def pytest_collection_modifyitems(items):
     """The slow files first, so that the workers end together."""
-    slow = ("really_learns", "test_faults", "test_experiments", "test_docs", "test_promises")
+    slow = ("really_learns", "test_faults", "test_docs", "test_promises")
     items.sort(key=lambda item: not any(name in item.path.name for name in slow))
 
 

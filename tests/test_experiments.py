@@ -1,4 +1,4 @@
-"""Each experiment script, at a small size."""
+"""Each experiment script, at a small size. `make examples` runs these, and `make test` does not."""
 
 import re
 from pathlib import Path
@@ -30,6 +30,8 @@ from experiments import (
 from jaxzero.training.presets import PRESETS
 from jaxzero.training.recipes import Recipe
 from tests.support import CONNECT_FOUR, KEY, TINY, TINY_CFR, TINY_DQN, TINY_MUZERO, TINY_RUN, flags
+
+pytestmark = pytest.mark.examples
 
 EXPERIMENTS = Path(__file__).parents[1] / "experiments"
 

@@ -1,4 +1,4 @@
-"""The notebooks, in real kernels. `make notebooks` runs these, and `make test` does not."""
+"""The notebooks, in real kernels. `make examples` runs these, and `make test` does not."""
 
 import json
 import time
@@ -12,7 +12,7 @@ from nbclient import NotebookClient
 import jaxzero as jz
 from tests.support import TINY, TINY_CFR, TINY_DQN, TINY_MUZERO, TINY_RUN
 
-pytestmark = pytest.mark.notebooks
+pytestmark = pytest.mark.examples
 
 NOTEBOOKS = sorted((Path(__file__).parents[1] / "notebooks").glob("*.ipynb"))
 SHORT = {"iterations": 2, "evaluation": {"every": 0}, "devices": 1}
