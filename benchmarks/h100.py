@@ -13,8 +13,8 @@ from jax.experimental import topologies
 from jax.sharding import Mesh
 
 from jaxzero.algorithms.base import Algorithm, Phase
-from jaxzero.training.devices import AXIS, Spread
-from jaxzero.training.player import state_shapes
+from jaxzero.runs.player import state_shapes
+from jaxzero.training.devices import AXIS, DeviceLayout
 
 # XLA's `GpuTargetConfigProto`, with the limits of the 80 GB SXM card.
 TARGET = """
@@ -63,4 +63,4 @@ def mesh(devices: int = 1) -> Mesh:
 
 def compile_phase(algorithm: Algorithm, phase: Phase, devices: int = 1) -> jax.stages.Compiled:
     """Compiles one of `algorithm`'s phases as the run loop does."""
-    return Spread(mesh(devices)).jit(phase).lower(state_shapes(algorithm)).compile()
+    return DeviceLayout(mesh(devices)).jit(phase).lower(state_shapes(algorithm)).compile()

@@ -15,8 +15,8 @@ import tyro
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name, parse_wheel_filename
 
-from jaxzero.config.errors import UserError
-from jaxzero.config.files import read_text
+from jaxzero._utils.files import read_text
+from jaxzero.errors import UserError
 
 CHECKOUT = Path(__file__).parents[1]
 OLDEST_GLIBC = 17

@@ -5,6 +5,7 @@ from .algorithms.alphazero.build import alphazero
 from .algorithms.alphazero.config import AlphaZeroConfig
 from .algorithms.alphazero.loss import policy_value_loss
 from .algorithms.base import Algorithm, TrainState, merge, split
+from .algorithms.common.targets import Target
 from .algorithms.deep_cfr.build import deep_cfr
 from .algorithms.deep_cfr.config import DeepCFRConfig
 from .algorithms.deep_cfr.regrets import regret_loss, strategy_loss
@@ -14,21 +15,19 @@ from .algorithms.dqn.loss import q_loss
 from .algorithms.muzero.build import muzero
 from .algorithms.muzero.config import MuZeroConfig
 from .algorithms.muzero.loss import muzero_loss
-from .algorithms.muzero.view import ModelView
-from .algorithms.targets import Target
-from .config.errors import DivergedError, UserError
 from .envs.base import CHANCE, Env, State, win_rewards
 from .envs.batched import BatchedEnv, TimeStep
 from .envs.check import check_env
 from .envs.emulator import Emulator
-from .envs.registry import make_env
 from .envs.symmetry import square_symmetries
+from .errors import DivergedError, UserError
 from .evaluation.analysis import Answer
 from .evaluation.arena import Match, play_match, play_matches
-from .evaluation.enumeration import game_tree
-from .evaluation.game_tree import GameTree, tabular_cfr
 from .evaluation.solved import SolvedPositions
 from .evaluation.trees import SearchTree
+from .exact.enumeration import game_tree
+from .exact.game_tree import GameTree, tabular_cfr
+from .games.registry import make_env
 from .networks.base import Network
 from .networks.convolution import convolve
 from .networks.world_model import WorldModel
@@ -36,16 +35,17 @@ from .playing.notebook import play
 from .replay.priorities import PrioritisedRing
 from .replay.ring import Ring
 from .reporting.page import report
+from .runs.agents import make_agent
+from .runs.curves import Curve, Curves, curves
+from .runs.player import Player
+from .runs.recipes import make_algorithm
+from .runs.run import Run, load
+from .runs.tournaments import Rating, Tournament, tournament
 from .search.config import SearchConfig
 from .search.learned import make_learned_planner
 from .search.planner import Plan, make_planner
-from .training.agents import make_agent
 from .training.api import resume, train
-from .training.curves import Curve, Curves, curves
-from .training.player import Player
-from .training.recipes import make_algorithm
-from .training.run import Run, load
-from .training.tournaments import Rating, Tournament, tournament
+from .viz.model import ModelView
 from .viz.scene import Cell, Grid
 
 __all__ = [

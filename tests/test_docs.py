@@ -8,10 +8,10 @@ from pathlib import Path
 import pytest
 
 import jaxzero as jz
+from jaxzero.algorithms.presets import PRESETS
 from jaxzero.algorithms.registry import ALGORITHMS
 from jaxzero.cli.flags import flags_of
 from jaxzero.cli.main import main
-from jaxzero.training.presets import PRESETS
 from tests.support import TINY
 
 ROOT = Path(__file__).parents[1]

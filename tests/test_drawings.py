@@ -9,8 +9,8 @@ import pytest
 from IPython.core.formatters import DisplayFormatter
 
 import jaxzero as jz
-from jaxzero.envs.registry import GAMES
-from jaxzero.evaluation.batches import rows_of
+from jaxzero._utils.trees import take_rows
+from jaxzero.games.registry import GAMES
 from tests.support import CONNECT_FOUR, KEY, TIC_TAC_TOE, Coin, ExtraTurn, at, constant_network
 
 
@@ -38,7 +38,7 @@ def test_every_state_draws_itself_as_its_game_would(env, monkeypatch):
 
 @pytest.mark.parametrize("moves", ["443", "4431"])
 def test_stones_keep_their_players_colours(moves):
-    [grid] = CONNECT_FOUR.scene(rows_of(at(CONNECT_FOUR, moves).state, 0), 0)
+    [grid] = CONNECT_FOUR.scene(take_rows(at(CONNECT_FOUR, moves).state, 0), 0)
     assert stones(grid)[-2:] == ["...s...", "s.ff..." if len(moves) == 4 else "..ff..."]
     assert [(cell.text, cell.action) for cell in grid.rows[0]] == [
         (str(n + 1), n) for n in range(7)
@@ -47,7 +47,7 @@ def test_stones_keep_their_players_colours(moves):
 
 def test_sogos_beads_stack_and_its_pegs_are_named_where_the_next_would_land():
     sogo = jz.make_env("sogo")
-    levels = sogo.scene(rows_of(at(sogo, "b1-b1-a3").state, 0), 0)
+    levels = sogo.scene(take_rows(at(sogo, "b1-b1-a3").state, 0), 0)
     assert [stones(level) for level in levels[:2]] == [
         [".f..", "....", "f...", "...."],
         [".s..", "....", "....", "...."],

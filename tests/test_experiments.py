@@ -10,25 +10,20 @@ import pytest
 import tomli_w
 
 import jaxzero as jz
-from experiments import (
+from benchmarks import (
     ablation,
-    catch_ablation,
-    connect_four,
     device_parity,
     kill_and_resume,
     label_positions,
-    leduc,
-    lost_cities,
     muzero_options,
     pgx_baseline,
-    pmap_self_play,
     preset_curves,
     run_costs,
     subtree_reuse,
-    sweep,
 )
-from jaxzero.training.presets import PRESETS
-from jaxzero.training.recipes import Recipe
+from experiments import catch_ablation, connect_four, leduc, lost_cities, pmap_self_play, sweep
+from jaxzero.algorithms.presets import PRESETS
+from jaxzero.runs.recipes import Recipe
 from tests.support import CONNECT_FOUR, KEY, TINY, TINY_CFR, TINY_DQN, TINY_MUZERO, TINY_RUN, flags
 
 pytestmark = pytest.mark.examples

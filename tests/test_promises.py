@@ -13,12 +13,12 @@ import numpy as np
 import pytest
 
 import jaxzero as jz
+from jaxzero.algorithms.presets import PRESETS
 from jaxzero.algorithms.registry import ALGORITHMS
 from jaxzero.cli.flags import flags_of
 from jaxzero.cli.main import COMMANDS
-from jaxzero.envs.registry import NAMES
-from jaxzero.training.player import state_shapes
-from jaxzero.training.presets import PRESETS
+from jaxzero.games.registry import NAMES
+from jaxzero.runs.player import state_shapes
 from tests.support import assert_same
 
 STORED = Path(__file__).parent / "stored"

@@ -8,8 +8,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxzero.config.errors import UserError
-from jaxzero.envs.batched import TimeStep, random_legal
+from jaxzero._utils.masks import random_legal
+from jaxzero.envs.batched import TimeStep
+from jaxzero.errors import UserError
 
 
 class Decision(NamedTuple):

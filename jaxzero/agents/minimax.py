@@ -11,12 +11,12 @@ import jax
 import numpy as np
 from jax import Array
 
+from jaxzero._utils.packing import Layout
 from jaxzero.agents.base import Agent, Decision, choose_among
-from jaxzero.config.errors import UserError
 from jaxzero.envs.base import Env, State, has_chance, require_plannable, state_spec
 from jaxzero.envs.batched import BatchedEnv, TimeStep
 from jaxzero.envs.faults import REWARD, require_no_fault
-from jaxzero.replay.packing import Layout
+from jaxzero.errors import UserError
 from jaxzero.search.model import mover_view
 
 MAX_PLY_BYTES = 64 * 2**20

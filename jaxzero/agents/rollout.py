@@ -9,13 +9,15 @@ import jax.numpy as jnp
 import mctx
 from jax import Array
 
+from jaxzero._utils.loops import long_loop
+from jaxzero._utils.masks import MASKED, nth_legal, random_legal
+from jaxzero._utils.trees import select
 from jaxzero.agents.base import Agent, Decision, memoryless
 from jaxzero.envs.base import Env, State, require_plannable
-from jaxzero.envs.batched import BatchedEnv, Games, TimeStep, nth_legal, random_legal, select
-from jaxzero.envs.loops import long_loop
+from jaxzero.envs.batched import BatchedEnv, Games, TimeStep
 from jaxzero.search.config import SearchConfig
 from jaxzero.search.fast_loop import fast_loop
-from jaxzero.search.model import MASKED, game_model
+from jaxzero.search.model import game_model
 from jaxzero.search.nodes import ROOT
 from jaxzero.search.planner import require_trees_fit
 

@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from jaxzero._utils.masks import mask_logits
 from jaxzero.agents.base import Agent, Decision, memoryless
 from jaxzero.envs.base import Env
 from jaxzero.envs.batched import TimeStep
@@ -14,7 +15,6 @@ from jaxzero.networks.base import Apply
 from jaxzero.networks.world_model import WorldModel
 from jaxzero.search.config import SearchConfig
 from jaxzero.search.learned import make_learned_planner
-from jaxzero.search.model import mask_logits
 from jaxzero.search.planner import Plan, blank_trees, make_planner, require_trees_fit
 
 

@@ -14,8 +14,10 @@ from jaxzero.algorithms.collectives import require_divisible
 from jaxzero.algorithms.config import RunConfig
 from jaxzero.envs.base import Env
 from jaxzero.envs.batched import Games, TimeStep
-from jaxzero.envs.registry import is_built_in
+from jaxzero.errors import UserError
+from jaxzero.games.registry import is_built_in
 from jaxzero.replay.ring import Sample
+from jaxzero.viz.model import ModelView
 
 
 class Clock(NamedTuple):
@@ -68,7 +70,7 @@ have.
 Phase = Callable[[TrainState, str | None], tuple[TrainState, Metrics]]
 
 
-def joined(earlier: Metrics, later: Metrics) -> Metrics:
+def merge_metrics(earlier: Metrics, later: Metrics) -> Metrics:
     """The metrics of two phases. The iteration has diverged if either has."""
     if "diverged" in earlier and "diverged" in later:
         later = later | {"diverged": earlier["diverged"] | later["diverged"]}
@@ -125,6 +127,11 @@ class Algorithm(abc.ABC):
     def with_examples(self, state: TrainState, examples: Mapping[str, np.ndarray]) -> TrainState:
         """A new run's `state`, with `examples` stored; or `UserError` if they do not fit."""
 
+    def view_model(
+        self, params: Any, depth: int | None, seed: int, opening_moves: int
+    ) -> ModelView:
+        raise UserError(f"{self.name} learns no model to view; open a MuZero run")
+
     def check_metrics(self, metrics: Metrics) -> None:  # noqa: B027
         """Raises `SettingError` if an iteration's `metrics`, on the host, show a fault."""
 
@@ -136,7 +143,7 @@ class Algorithm(abc.ABC):
         metrics: Metrics = {}
         for phase in self.phases.values():
             state, new_metrics = phase(state, axis_name)
-            metrics = joined(metrics, new_metrics)
+            metrics = merge_metrics(metrics, new_metrics)
         return state, metrics
 
 

@@ -15,7 +15,7 @@ from jaxzero.config.base import (
     Share,
     Whole,
 )
-from jaxzero.config.errors import UserError
+from jaxzero.errors import UserError
 
 Steps = Annotated[int, Bounds(0, 1000, "a whole number from 0 to 1000")]
 

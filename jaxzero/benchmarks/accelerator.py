@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 from jaxzero.benchmarks.processes import rows_from_new_process
 from jaxzero.benchmarks.rows import Fields
-from jaxzero.config.errors import UserError, unknown
+from jaxzero.errors import UserError, unknown
 
 TASK_SECONDS = 600
 """A task that takes longer is stopped, and reported as failed."""

@@ -14,7 +14,7 @@ import numpy as np
 from jaxzero.algorithms.base import Algorithm, Phase, TrainState
 from jaxzero.benchmarks.rows import Figure
 from jaxzero.replay.ring import Sample
-from jaxzero.training.recipes import make_algorithm
+from jaxzero.runs.recipes import make_algorithm
 
 WARM_UP = 8
 """Iterations before the comparison. An optimiser's first steps magnify the smallest gradients."""

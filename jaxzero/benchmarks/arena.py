@@ -10,8 +10,8 @@ from jaxzero.benchmarks.rows import Row
 from jaxzero.benchmarks.timing import median_seconds
 from jaxzero.envs.batched import BatchedEnv
 from jaxzero.evaluation.arena import play_matches
-from jaxzero.training.agents import make_agent
-from jaxzero.training.recipes import make_algorithm
+from jaxzero.runs.agents import make_agent
+from jaxzero.runs.recipes import make_algorithm
 
 BOTS = ("random", "discard-only", "heuristic")
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from jaxzero.benchmarks.rows import Row
 from jaxzero.benchmarks.timing import compile_together, median_seconds
-from jaxzero.training.recipes import make_algorithm
+from jaxzero.runs.recipes import make_algorithm
 
 DETERMINISTIC = {"xla_gpu_exclude_nondeterministic_ops": True, "xla_gpu_autotune_level": 0}
 """XLA's options for that. Other devices ignore them."""

@@ -9,11 +9,11 @@ import jax
 
 from jaxzero.benchmarks.rows import Figure
 from jaxzero.evaluation.arena import play_matches
-from jaxzero.evaluation.enumeration import game_tree
 from jaxzero.evaluation.solved import SolvedPositions
-from jaxzero.training.agents import make_agent
+from jaxzero.exact.enumeration import game_tree
+from jaxzero.runs.agents import make_agent
+from jaxzero.runs.run import Run
 from jaxzero.training.api import train
-from jaxzero.training.run import Run
 
 GAMES = 200
 ONE_RUN: dict[str, Any] = {"devices": 1, "evaluation": {"every": 0}, "progress": False}

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 
 import jax
 
+from jaxzero._utils.hardware import device_name, warn_of_unused_gpu
 from jaxzero.benchmarks.rows import Fields
-from jaxzero.config.hardware import device_name, warn_of_unused_gpu
 
 
 def describe(files: Sequence[str]) -> Iterator[Fields]:
@@ -14,8 +14,8 @@ def describe(files: Sequence[str]) -> Iterator[Fields]:
     warn_of_unused_gpu()
     # A package that is missing is for each task to report.
     with contextlib.suppress(ModuleNotFoundError):
-        from jaxzero.envs.connect_four import ConnectFour
         from jaxzero.evaluation.solved import SolvedPositions
+        from jaxzero.games.connect_four import ConnectFour
 
         for file in files:
             SolvedPositions.read(ConnectFour(), file)

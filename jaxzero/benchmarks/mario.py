@@ -8,14 +8,15 @@ import jax
 import numpy as np
 import optax
 
+from jaxzero._utils.memory import size_in_bytes
 from jaxzero.algorithms.dqn.algorithm import DQN
 from jaxzero.benchmarks.rows import Row
 from jaxzero.benchmarks.timing import median_seconds
-from jaxzero.config.memory import size_in_bytes
 from jaxzero.envs.emulator import Emulator, Running
-from jaxzero.training.devices import Spread, make_mesh, reserve_cpu_devices
+from jaxzero.runs.cpu_devices import reserve_cpu_devices
+from jaxzero.runs.recipes import make_algorithm
+from jaxzero.training.devices import DeviceLayout, make_mesh
 from jaxzero.training.emulation import emulating
-from jaxzero.training.recipes import make_algorithm
 
 
 def bench(**settings: Any) -> Iterator[Row]:
@@ -24,7 +25,7 @@ def bench(**settings: Any) -> Iterator[Row]:
     assert isinstance(algorithm, DQN)
     assert isinstance(algorithm.env, Emulator)
     reserve_cpu_devices(config := algorithm.config)
-    spread = Spread(make_mesh(config))
+    spread = DeviceLayout(make_mesh(config))
     algorithm.check_devices(spread.mesh.size)
     steps, update = config.self_play.lanes * config.self_play.moves, spread.jit(algorithm.update)
     state = jax.jit(algorithm.init, out_shardings=spread.shardings)(jax.random.key(0))

@@ -8,15 +8,15 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from jaxzero._utils.masks import random_legal
 from jaxzero.algorithms.base import TrainState
 from jaxzero.algorithms.muzero.algorithm import MuZero
 from jaxzero.benchmarks.replay import import_flashbax
 from jaxzero.benchmarks.rows import Row
 from jaxzero.benchmarks.timing import median_seconds, scanned, stateful
-from jaxzero.envs.batched import random_legal
 from jaxzero.replay.priorities import PrioritisedRing
+from jaxzero.runs.recipes import make_algorithm
 from jaxzero.search.planner import Plan
-from jaxzero.training.recipes import make_algorithm
 
 BENCH = "prioritised-replay"
 BATCH, UNROLL, UPDATES = 256, 5, 4

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from jaxzero.benchmarks.rows import Fields, fields_of
-from jaxzero.config.errors import UserError
+from jaxzero.errors import UserError
 
 ROW_MARK = "row: "
 """It tells a row from whatever a library prints."""

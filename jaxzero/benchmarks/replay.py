@@ -9,7 +9,7 @@ from jax import Array
 
 from jaxzero.benchmarks.rows import Row
 from jaxzero.benchmarks.timing import median_seconds, scanned
-from jaxzero.config.errors import UserError
+from jaxzero.errors import UserError
 from jaxzero.replay.ring import Ring
 
 ADDED, SAMPLED = 64, 256

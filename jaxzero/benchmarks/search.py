@@ -11,7 +11,7 @@ from jaxzero.benchmarks.rows import Row
 from jaxzero.benchmarks.timing import compile_together, median_seconds
 from jaxzero.envs.base import State
 from jaxzero.envs.batched import BatchedEnv
-from jaxzero.envs.connect_four import ConnectFour
+from jaxzero.games.connect_four import ConnectFour
 from jaxzero.search.config import SearchConfig
 from jaxzero.search.planner import make_planner
 

@@ -13,7 +13,7 @@ from jaxzero.benchmarks import pgx_recipe
 from jaxzero.benchmarks.rows import Row
 from jaxzero.benchmarks.timing import compile_together, median_seconds, stateful
 from jaxzero.envs.batched import BatchedEnv
-from jaxzero.training.recipes import make_algorithm
+from jaxzero.runs.recipes import make_algorithm
 
 
 def bench(

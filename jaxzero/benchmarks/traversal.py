@@ -8,8 +8,8 @@ import jax
 from jaxzero.algorithms.deep_cfr.algorithm import DeepCFR
 from jaxzero.benchmarks.rows import Row
 from jaxzero.benchmarks.timing import median_seconds, stateful
-from jaxzero.config.errors import UserError
-from jaxzero.training.recipes import make_algorithm
+from jaxzero.errors import UserError
+from jaxzero.runs.recipes import make_algorithm
 
 
 def bench(their_count: int = 40, **settings: Any) -> Iterator[Row]:

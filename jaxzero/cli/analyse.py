@@ -8,7 +8,7 @@ from jaxzero.cli.output import print_json
 from jaxzero.config.base import Whole
 from jaxzero.evaluation.analysis import analyse
 from jaxzero.evaluation.positions import read_positions
-from jaxzero.training.agents import agent_and_env
+from jaxzero.runs.agents import agent_and_env
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -13,7 +13,7 @@ from jaxzero.cli.errors import FAILED
 from jaxzero.cli.flags import parse
 from jaxzero.cli.output import print_json
 from jaxzero.config.base import Count
-from jaxzero.config.errors import UserError, unknown
+from jaxzero.errors import UserError, unknown
 
 USUAL = ("search", "self-play", "replay", "prioritised-replay", "traversal", "arena")
 NAMES = (*USUAL, "mario", "accelerator")
@@ -64,8 +64,8 @@ def main(arguments: list[str]) -> int:
 
 def _measured_here(name: str) -> Iterator[Fields]:
     # These import JAX and the algorithms, which `bench accelerator` leaves to its own processes.
-    from jaxzero.config.hardware import device_name, warn_of_unused_gpu
-    from jaxzero.training.compilation_cache import use_compilation_cache
+    from jaxzero._utils.hardware import device_name, warn_of_unused_gpu
+    from jaxzero.storage.compilation_cache import use_compilation_cache
 
     use_compilation_cache()
     for row in importlib.import_module(f"jaxzero.benchmarks.{name.replace('-', '_')}").bench():

@@ -9,11 +9,11 @@ from jaxzero.algorithms.registry import ALGORITHMS
 from jaxzero.cli.flags import parse
 from jaxzero.cli.output import print_json
 from jaxzero.config.base import Count, Whole
-from jaxzero.config.errors import UserError
 from jaxzero.envs.base import has_chance, observation_spec
 from jaxzero.envs.check import EMULATED_MOVES, checked_with_warning
-from jaxzero.envs.registry import make_env
 from jaxzero.envs.symmetry import symmetry_tables
+from jaxzero.errors import UserError
+from jaxzero.games.registry import make_env
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

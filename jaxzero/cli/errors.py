@@ -7,7 +7,7 @@ import shlex
 import sys
 from collections.abc import Callable, Sequence
 
-from jaxzero.config.errors import DivergedError, OwnGameError, UserError
+from jaxzero.errors import DivergedError, OwnGameError, UserError
 
 FAILED, MISTAKE, INTERRUPTED = 1, 2, 130
 DISK_FULL = errno.ENOSPC, errno.EDQUOT

@@ -8,16 +8,16 @@ from typing import Any
 
 import jax
 
+from jaxzero._utils.files import require_new
 from jaxzero.cli.flags import AgentName, parse
 from jaxzero.cli.output import print_json
 from jaxzero.cli.tables import print_table
 from jaxzero.config.base import Count, Whole
-from jaxzero.config.files import require_new
 from jaxzero.evaluation.arena import play_matches, seated
-from jaxzero.evaluation.enumeration import exploitable_tree
 from jaxzero.evaluation.solved import SolvedPositions
 from jaxzero.evaluation.video import record_video
-from jaxzero.training.agents import agent_and_env, make_agent
+from jaxzero.exact.enumeration import exploitable_tree
+from jaxzero.runs.agents import agent_and_env, make_agent
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from jaxzero.cli.flags import AgentName, parse
 from jaxzero.cli.output import print_json
-from jaxzero.training.run import load
+from jaxzero.runs.run import load
 
 COUNTED = {".safetensors": "weights", ".json": "information_states", ".npz": "examples"}
 

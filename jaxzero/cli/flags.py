@@ -11,7 +11,7 @@ from typing import Annotated, Any, Literal, TypedDict, TypeVar
 import tyro
 
 from jaxzero.config.base import checked, settings
-from jaxzero.config.errors import UserError, unknown
+from jaxzero.errors import UserError, unknown
 
 T = TypeVar("T")
 AgentName = Annotated[tyro.conf.Positional[str], tyro.conf.arg(metavar="AGENT")]

@@ -10,7 +10,7 @@ import jax
 from jaxzero.cli.errors import FAILED, complain, exit_code
 from jaxzero.cli.output import divert_native_output
 from jaxzero.config.base import Config, Count, SettingError, Whole
-from jaxzero.config.errors import UserError
+from jaxzero.errors import UserError
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

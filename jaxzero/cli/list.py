@@ -2,11 +2,11 @@
 
 import dataclasses
 
+from jaxzero.algorithms.presets import ACCELERATOR, PRESETS, accelerator_form
 from jaxzero.cli.flags import parse
 from jaxzero.cli.output import print_json
-from jaxzero.envs.registry import descriptions
-from jaxzero.training.exports import SHIPPED
-from jaxzero.training.presets import ACCELERATOR, PRESETS, accelerator_form
+from jaxzero.games.registry import descriptions
+from jaxzero.storage.exports import SHIPPED
 
 
 @dataclasses.dataclass(frozen=True)

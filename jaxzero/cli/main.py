@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from jaxzero.cli.errors import UNFINISHED, exit_code
 from jaxzero.cli.output import reserved_for_json
-from jaxzero.config.errors import unknown
+from jaxzero.errors import unknown
 from jaxzero.training.signals import FROM_SCHEDULERS, handling
 
 SHOW_CURSOR = b"\x1b[?25h\n"
@@ -49,7 +49,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         # The commands that fill the device warn later, once they have made their virtual devices.
         helping = bool({"-h", "--help"} & set(rest))
         if command in COMPUTE_BRIEFLY and not helping:
-            importlib.import_module("jaxzero.config.hardware").warn_of_unused_gpu()
+            importlib.import_module("jaxzero._utils.hardware").warn_of_unused_gpu()
         with reserved_for_json() if "--json" in rest and not helping else contextlib.nullcontext():
             return importlib.import_module(f"jaxzero.cli.{command}").main(rest)
 

@@ -4,7 +4,7 @@ import dataclasses
 
 from jaxzero.cli.flags import AgentName, parse
 from jaxzero.config.base import Count, Whole
-from jaxzero.playing.sitting import Seat, Sitting, Strength
+from jaxzero.playing.human_game import HumanGame, Seat, Strength
 from jaxzero.playing.terminal import play_in_terminal
 
 
@@ -31,4 +31,4 @@ class Options:
 def main(arguments: list[str]) -> None:
     options = dataclasses.asdict(parse(Options, "play", arguments))
     agent, games = options.pop("agent"), options.pop("games")
-    play_in_terminal(Sitting.against(agent, **options), games)
+    play_in_terminal(HumanGame.against(agent, **options), games)

@@ -6,12 +6,12 @@ from typing import Annotated
 
 import tyro
 
+from jaxzero._utils.files import require_new
 from jaxzero.cli.flags import parse
 from jaxzero.cli.output import print_json
 from jaxzero.cli.tables import print_table
 from jaxzero.config.base import Count, Whole
-from jaxzero.config.files import require_new
-from jaxzero.training.tournaments import Rating, tournament
+from jaxzero.runs.tournaments import Rating, tournament
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -8,19 +8,19 @@ from pathlib import Path
 
 import tyro
 
+from jaxzero._utils.hosts import from_each, is_lead
 from jaxzero.algorithms.config import RunConfig
 from jaxzero.cli.errors import UNFINISHED
 from jaxzero.cli.flags import parse_changes
 from jaxzero.cli.hosts import Hosts, on_hosts
 from jaxzero.cli.output import print_json
-from jaxzero.config.errors import UserError
-from jaxzero.envs.own import source_of
-from jaxzero.envs.registry import is_built_in_name
+from jaxzero.errors import UserError
+from jaxzero.games.own import source_of
+from jaxzero.games.registry import is_built_in_name
+from jaxzero.runs.recipes import Recipe
+from jaxzero.runs.run import Run
+from jaxzero.storage.folder import RunFolder
 from jaxzero.training.api import train
-from jaxzero.training.folder import RunFolder
-from jaxzero.training.hosts import from_each, is_lead
-from jaxzero.training.recipes import Recipe
-from jaxzero.training.run import Run
 
 USAGE = """Trains a preset (see `jaxzero list`) or a .toml config. PRESET-accelerator is the same
 preset with sizes for one GPU or TPU; those sizes have not been measured on one.

@@ -10,7 +10,7 @@ import typing
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Annotated, Any, Literal, Self
 
-from jaxzero.config.errors import UserError, unknown
+from jaxzero.errors import UserError, unknown
 
 
 @dataclasses.dataclass(frozen=True)
@@ -43,7 +43,7 @@ class SettingError(UserError):
         return f"{self.setting}: {self.fault}"
 
 
-def require_none(faults: Iterable[tuple[object, str, str]]) -> None:
+def raise_first_fault(faults: Iterable[tuple[object, str, str]]) -> None:
     """Raises for the first of `faults` that is found. Each is `(found, setting, advice)`."""
     for found, setting, advice in faults:
         if found:

@@ -13,8 +13,8 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxzero.config.errors import UserError
 from jaxzero.envs.base import Env
+from jaxzero.errors import UserError
 
 MAX_WRITTEN = 200
 """Characters in a stored argument. A longer one is stored as its checksum."""

@@ -12,8 +12,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxzero.config.errors import UserError
+from jaxzero._utils.aliases import Observation
 from jaxzero.envs.scenes import observed_scene
+from jaxzero.errors import UserError
 from jaxzero.viz.boards import draw_scene
 from jaxzero.viz.scene import Cell, Scene, cards
 from jaxzero.viz.svg import Drawing, beside, bitmap, caption
@@ -83,6 +84,8 @@ class Env(abc.ABC):
     """Whether `step` uses its key, as a game must that cannot list its chances."""
     hidden_information: bool = False
     """Whether the state holds something that the mover may not see."""
+    perfect_recall: bool = True
+    """With hidden information: whether an observation shows all that its player has seen so far."""
     open_moves: bool = False
     """Whether each player sees the other's moves even so, as in poker. Only `play` asks."""
     emulated: bool = False
@@ -138,7 +141,7 @@ class Env(abc.ABC):
     def show(self, state: State, seat: int | None = None) -> Drawing:
         """The picture or scene of one `state`, by default from the mover's seat, for a notebook."""
         state = jax.device_get(state)
-        if (picture := harmless_picture(self, state)) is not None:
+        if (picture := public_picture(self, state)) is not None:
             return bitmap(np.asarray(picture))
         return draw_scene(self.scene(state, max(int(state.player), 0) if seat is None else seat))
 
@@ -179,7 +182,8 @@ def state_spec(env: Env) -> State:
     return jax.eval_shape(lambda: env.init(jax.random.key(0)))
 
 
-def observation_spec(env: Env) -> jax.ShapeDtypeStruct:
+def observation_spec(env: Env) -> Observation:
+    """Returns the shape and dtype of one observation, or a pytree of them if it is a pytree."""
     return jax.eval_shape(env.observe, state_spec(env))
 
 
@@ -197,7 +201,7 @@ def moves_left(state: State) -> np.ndarray:
     return np.asarray(state.legal) & (not state.finished)
 
 
-def harmless_picture(env: Env, state: State) -> np.ndarray | None:
+def public_picture(env: Env, state: State) -> np.ndarray | None:
     """None where it would show one player the other's secrets."""
     return None if env.hidden_information and env.num_players > 1 else env.picture(state)
 
@@ -210,9 +214,9 @@ def observed(env: Env, state: State) -> np.ndarray:
 _observe = jax.jit(lambda env, state: env.observe(state), static_argnums=0)
 
 
-def blank_observations(env: Env, count: int = 1) -> Array:
-    spec = observation_spec(env)
-    return jnp.zeros((count, *spec.shape), spec.dtype)
+def blank_observations(env: Env, count: int = 1) -> Observation:
+    """Returns a batch of `count` observations that are all zeros."""
+    return jax.tree.map(lambda x: jnp.zeros((count, *x.shape), x.dtype), observation_spec(env))
 
 
 def win_rewards(player: Array, won: Array) -> Array:

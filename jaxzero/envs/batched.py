@@ -2,14 +2,16 @@
 
 import dataclasses
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 
+from jaxzero._utils.loops import any_lane, short_loop
+from jaxzero._utils.masks import nth_legal, random_legal
+from jaxzero._utils.trees import select, zeroed
 from jaxzero.envs.base import CHANCE, MAX_CHANCE_MOVES, Env, State
-from jaxzero.envs.loops import short_loop
 
 FEW_CHANCE_MOVES = 4
 """An accelerator draws up to this many for every game, sooner than ask whether any needs them."""
@@ -23,7 +25,7 @@ class Games(NamedTuple):
     """int32 `[B]`: moves played so far."""
 
 
-class Deals(NamedTuple):
+class ChanceStreams(NamedTuple):
     """Each game's own stream of luck. Games that share one get the same cards, or dice, in turn."""
 
     key: Array
@@ -83,7 +85,9 @@ class BatchedEnv:
         state = jax.vmap(self.env.step)(games.state, actions, jax.random.split(key, len(actions)))
         return self.limited(self.after_chance(state, key), games.moves + 1)
 
-    def advance_by(self, games: Games, actions: Array, deals: Deals) -> tuple[Games, Deals]:
+    def advance_by(
+        self, games: Games, actions: Array, deals: ChanceStreams
+    ) -> tuple[Games, ChanceStreams]:
         """As `advance`, with the luck of `deals`."""
 
         def keys(counts: Array) -> Array:
@@ -95,7 +99,7 @@ class BatchedEnv:
         state, used = self._drawn(
             state, lambda n: jax.vmap(jax.random.uniform)(keys(deals.used + n))
         )
-        return self.limited(state, games.moves + 1), Deals(deals.key, deals.used + used)
+        return self.limited(state, games.moves + 1), ChanceStreams(deals.key, deals.used + used)
 
     def choices(self, state: State) -> Array:
         """`[B, moves]`: 1 for a player's legal moves, or the probabilities of chance's."""
@@ -193,62 +197,3 @@ def awaits_chance(state: State) -> Array:
 def unpaid(state: State) -> State:
     """`state` without the last move's rewards, so that a `chance_step` need not clear them."""
     return state._replace(rewards=jnp.zeros_like(state.rewards))
-
-
-def select(mask: Array, chosen: Any, other: Any) -> Any:
-    """Lane by lane, the pytree `chosen` where `mask` `[B]` is set, and `other` elsewhere."""
-    return jax.tree.map(lambda a, b: jax.vmap(jnp.where)(mask, a, b), chosen, other)
-
-
-def zeroed(mask: Array, tree: Any) -> Any:
-    """`tree`, with zeros where `mask`, which has its leaves' leading axes, is set."""
-
-    def cleared(x: Array) -> Array:
-        where = jnp.expand_dims(mask, range(mask.ndim, x.ndim))
-        return jnp.where(where, jnp.zeros((), x.dtype), x)
-
-    return jax.tree.map(cleared, tree)
-
-
-def _across_seeds(reduce: Callable[[Array], Array]) -> Callable[[Array], Array]:
-    """`reduce`, which under `vmap` takes in the mapped axis too.
-
-    A loop that it bounds runs in step for all seeds, and is spared the copy of its whole carry that
-    `vmap` would make at every turn. The body must leave alone the lanes that have nothing to do.
-    """
-    reduced = jax.custom_batching.custom_vmap(lambda lanes: reduce(lanes))
-    reduced.def_vmap(lambda size, mapped, lanes: (reduced(lanes), False))
-    return reduced
-
-
-any_lane, least_lane = _across_seeds(jnp.any), _across_seeds(jnp.min)
-
-
-def differ(first: Any, second: Any) -> Array:
-    """bool `[B]`: the lanes in which two pytrees differ."""
-    unequal = jax.tree.map(lambda a, b: (a != b).reshape(len(a), -1).any(axis=1), first, second)
-    return jnp.any(jnp.stack(jax.tree.leaves(unequal)), axis=0)
-
-
-def highest(values: Array) -> Array:
-    """bool `[..., A]`: where `values` `[..., A]` tie for their highest. It is never empty.
-
-    `values == values.max()` can be: a GPU may compute `values` twice, and round differently.
-    """
-    best = jnp.argmax(values, axis=-1, keepdims=True)
-    ties = values >= jnp.take_along_axis(values, best, axis=-1, mode="promise_in_bounds")
-    return ties | (jnp.arange(values.shape[-1]) == best)
-
-
-def random_legal(key: Array, legal: Array) -> Array:
-    """One uniformly drawn action `[...]` for each mask `[..., num_actions]`."""
-    return nth_legal(jax.random.uniform(key, legal.shape[:-1]), legal)
-
-
-def nth_legal(fraction: Array, legal: Array) -> Array:
-    """The action that lies `fraction` (in [0, 1)) of the way through a mask, or weights."""
-    rank = jnp.cumsum(legal, axis=-1)
-    if legal.dtype != bool:  # Rounding may leave a step in the sums where a weight is 0.
-        rank = jnp.where(legal > 0, rank, 0)
-        return jnp.argmax(rank > fraction[..., None] * rank.max(axis=-1, keepdims=True), axis=-1)
-    return jnp.argmax(rank > fraction[..., None] * rank[..., -1:], axis=-1)

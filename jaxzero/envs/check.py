@@ -12,13 +12,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxzero.config.errors import UserError, described, place_of
 from jaxzero.envs.base import Env, State, observation_spec
 from jaxzero.envs.batched import BatchedEnv
 from jaxzero.envs.check_play import check_play
 from jaxzero.envs.emulator import Emulator
-from jaxzero.envs.faults import require_sound
+from jaxzero.envs.faults import require_valid_timestep
 from jaxzero.envs.symmetry import Symmetries, symmetry_tables
+from jaxzero.errors import UserError, described, place_of
 from jaxzero.viz.scene import COLOURS, Cell
 
 MAX_GAMES = 10_000
@@ -81,7 +81,7 @@ def _check_emulator(env: Emulator, moves: int, seed: int) -> None:
     for after in env.random_timesteps(2, moves, seed) if moves else ():
         found, wanted = _describe(after.observation[0]), _describe(spec)
         _require(found == wanted, f"it observes {found}; make it {wanted}")
-        require_sound(env, after)
+        require_valid_timestep(env, after)
 
 
 def _check_observation(spec: Any) -> None:

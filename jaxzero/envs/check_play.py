@@ -7,19 +7,13 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxzero.config.errors import UserError
+from jaxzero._utils.masks import random_legal
+from jaxzero._utils.trees import differ, select
 from jaxzero.envs.base import Env, State, has_chance
-from jaxzero.envs.batched import (
-    BatchedEnv,
-    Games,
-    TimeStep,
-    awaits_chance,
-    differ,
-    random_legal,
-    select,
-)
+from jaxzero.envs.batched import BatchedEnv, Games, TimeStep, awaits_chance
 from jaxzero.envs.faults import FAULTS, faults_in
 from jaxzero.envs.symmetry import Symmetries, in_turn, rearrange
+from jaxzero.errors import UserError
 
 MAX_CHECKED_MOVES = 1000
 

@@ -11,9 +11,9 @@ import numpy as np
 from jax import Array
 from jax.dtypes import canonicalize_dtype
 
-from jaxzero.config.errors import UserError, import_extra, missing_extra
 from jaxzero.envs.base import Env, State
 from jaxzero.envs.batched import Games, TimeStep
+from jaxzero.errors import UserError, import_extra, missing_extra
 
 
 def emulator_seed(key: Array) -> int:

@@ -9,9 +9,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxzero.config.errors import UserError
 from jaxzero.envs.base import CHANCE, Env
 from jaxzero.envs.batched import TimeStep
+from jaxzero.errors import UserError
 
 NO_MOVE, OBSERVATION, REWARD = 1, 2, 3
 FAULTS = {
@@ -46,7 +46,7 @@ def require_no_fault(env: Env, faults: Array | np.ndarray) -> None:
         raise UserError(game_fault(env, fault))
 
 
-def require_sound(env: Env, step: TimeStep) -> None:
+def require_valid_timestep(env: Env, step: TimeStep) -> None:
     """Raises `UserError`, naming the game, if a batch of timesteps shows a fault."""
     fields = step.observation, step.legal, step.rewards, step.player
     observation, legal, rewards, player = map(np.asarray, fields)

@@ -4,8 +4,9 @@ import jax
 import numpy as np
 from jax import Array
 
+from jaxzero._utils.masks import random_legal
 from jaxzero.envs.base import Env
-from jaxzero.envs.batched import BatchedEnv, Games, random_legal
+from jaxzero.envs.batched import BatchedEnv, Games
 from jaxzero.envs.emulator import Emulator
 
 LANES, MOVES = 8, 256

@@ -7,10 +7,10 @@ from typing import Any
 import jax
 import numpy as np
 
+from jaxzero._utils.trees import in_batches, take_rows
 from jaxzero.agents.base import Agent, Decision
 from jaxzero.envs.base import Env, State
 from jaxzero.envs.batched import TimeStep
-from jaxzero.evaluation.batches import in_batches, rows_of
 from jaxzero.evaluation.device_batches import batch_size, with_params_on_device
 from jaxzero.evaluation.positions import Position, timesteps
 from jaxzero.evaluation.trees import SearchTree
@@ -71,7 +71,7 @@ def answer(env: Env, agent: Agent, moves: str) -> Answer:
     decision = jax.device_get(decide(agent, now))
     best = env.action_names[best_actions(agent, decision)[0]]
     tree = None if decision.tree is None else SearchTree.of(env, decision.tree)
-    value, state = float(decision.value[0]), rows_of(now.state, 0)
+    value, state = float(decision.value[0]), take_rows(now.state, 0)
     return Answer(moves, best, value, decision.policy[0], tree, state, env)
 
 

@@ -7,11 +7,11 @@ from collections.abc import Sequence
 import numpy as np
 from jax import Array
 
+from jaxzero._utils.trees import take_rows
 from jaxzero.agents.base import Agent
-from jaxzero.config.errors import UserError
 from jaxzero.envs.base import Env, has_chance
 from jaxzero.envs.emulator import Emulator
-from jaxzero.evaluation.batches import rows_of
+from jaxzero.errors import UserError
 from jaxzero.evaluation.device_batches import require_room_to_act, with_params_on_device
 from jaxzero.evaluation.episodes import play_emulated
 from jaxzero.evaluation.pools import Results, match_batch, play_pools
@@ -104,9 +104,9 @@ def play_matches(
     elif opening_moves:
         raise UserError(f"{env.name} is an emulator, which takes no opening_moves; give none")
     else:
-        results = rows_of(play_emulated(env, agent, games, key), np.newaxis)
+        results = take_rows(play_emulated(env, agent, games, key), np.newaxis)
     rows = range(len(opponents)) if others else [0] * len(opponents)
-    return [_summary(env, rows_of(results, row)) for row in rows]
+    return [_summary(env, take_rows(results, row)) for row in rows]
 
 
 def usual_opening_moves(env: Env) -> int:

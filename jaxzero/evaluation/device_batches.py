@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import jax
 
 from jaxzero.agents.base import Agent
-from jaxzero.config.errors import UserError
 from jaxzero.envs.base import Env, observation_spec
 from jaxzero.envs.batched import BatchedEnv
+from jaxzero.errors import UserError
 
 CPU_POSITIONS, CPU_ACTIONS = 256, 2**15
 """A CPU's batch holds at most this many positions, and this many actions in all."""

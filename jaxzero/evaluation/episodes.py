@@ -4,11 +4,11 @@ import jax
 import numpy as np
 from jax import Array
 
+from jaxzero._utils.trees import select, stacked, take_rows
 from jaxzero.agents.base import Agent, legal_actions
-from jaxzero.envs.batched import select
 from jaxzero.envs.emulator import Emulator, emulator_seed, timestep
-from jaxzero.envs.faults import require_sound
-from jaxzero.evaluation.batches import hashed_with_move, rows_of, stacked
+from jaxzero.envs.faults import require_valid_timestep
+from jaxzero.evaluation.batches import hashed_with_move
 from jaxzero.evaluation.pools import Results
 
 MAX_LANES = 8
@@ -29,7 +29,7 @@ def play_emulated(env: Emulator, agent: Agent, games: int, key: Array) -> Result
             (key, act_key), now = split(key), timestep(running.games)
             decision, carry = agent.act(agent.params, carry, act_key, now)
             _, after = running.step(actions := legal_actions(decision, now))
-            require_sound(env, after)
+            require_valid_timestep(env, after)
             first = hashed_with_move(0 * records, now, 0 * actions)
             starts = np.where(now.moves == 0, first, starts)
             returns += after.rewards[:, 0]
@@ -39,7 +39,7 @@ def play_emulated(env: Emulator, agent: Agent, games: int, key: Array) -> Result
                     returns, 0 * returns, np.asarray(after.truncated), records, starts, {}
                 )
                 for lane in np.flatnonzero(finished & (owed > 0)):
-                    ended.append(rows_of(results, lane))
+                    ended.append(take_rows(results, lane))
                     owed[lane] -= 1
                 returns[finished] = records[finished] = 0
                 carry = select(after.finished, agent.init(lanes), carry)

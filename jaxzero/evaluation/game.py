@@ -9,12 +9,12 @@ import jax
 import numpy as np
 from jax import Array
 
+from jaxzero._utils.trees import take_rows
 from jaxzero.agents.base import Agent, Decision, legal_actions
-from jaxzero.config.errors import UserError
 from jaxzero.envs.base import CHANCE, Env, State
 from jaxzero.envs.batched import MAX_CHANCE_MOVES, BatchedEnv, Games, TimeStep
-from jaxzero.envs.faults import require_sound
-from jaxzero.evaluation.batches import rows_of
+from jaxzero.envs.faults import require_valid_timestep
+from jaxzero.errors import UserError
 
 AGENTS, RULES, OUTCOMES, BLUNDERS = range(4)
 """Separate streams of a game's random numbers."""
@@ -51,7 +51,7 @@ class Game:
 
     @functools.cached_property
     def state(self) -> State:
-        return rows_of(self.now.state, 0)
+        return take_rows(self.now.state, 0)
 
     @property
     def mover(self) -> int:
@@ -64,7 +64,7 @@ class Game:
     @property
     def decision(self) -> Decision:
         """What the mover's agent makes of this position, without a batch axis."""
-        return rows_of(self._thought[0], 0)
+        return take_rows(self._thought[0], 0)
 
     def choice(self, random_share: float = 0) -> int:
         """The agent's move or, with a chance of `random_share`, any legal one."""
@@ -103,7 +103,7 @@ class Game:
         games = Games(self.now.state, self.now.moves)
         key, moves = _key(self.seed, RULES, 1 + self.now.moves[0]), np.array([move], np.int32)
         now, choices = jax.device_get(_follow(BatchedEnv(self.env), games, moves, key))
-        require_sound(self.env, now)
+        require_valid_timestep(self.env, now)
         returns = self.returns + now.rewards[0]
         return dataclasses.replace(self, now=now, returns=returns, **changes), choices
 

@@ -10,13 +10,14 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from jaxzero._utils.trees import concatenated, take_rows
 from jaxzero.agents.base import Agent, legal_actions
 from jaxzero.envs.base import Env
-from jaxzero.envs.batched import BatchedEnv, Deals, Games, TimeStep
-from jaxzero.envs.faults import REWARD, require_no_fault, require_sound
-from jaxzero.envs.registry import may_have_faults
-from jaxzero.evaluation.batches import hashed_with_move, joined, rows_of
+from jaxzero.envs.batched import BatchedEnv, ChanceStreams, Games, TimeStep
+from jaxzero.envs.faults import REWARD, require_no_fault, require_valid_timestep
+from jaxzero.evaluation.batches import hashed_with_move
 from jaxzero.evaluation.device_batches import batch_size
+from jaxzero.games.registry import may_have_faults
 from jaxzero.search.faults import faults_in_trees
 
 POOL_BATCHES = 8
@@ -56,17 +57,17 @@ def play_pools(
         starts = [_start(BatchedEnv(env), batch, opening_moves, each) for each in keys]
         rival, game = np.divmod(np.arange(rivals * count), count)
         opening, seat = np.divmod(game, seats)
-        pool, deals = rows_of(joined(starts), opening)
+        pool, deals = take_rows(concatenated(starts), opening)
         results = _play_out(BatchedEnv(env), players, pool, deals, seat, 1 + rival, batch, play_key)
         played.append(jax.tree.map(lambda x: x.reshape(rivals, -1), results))
-    return joined(played, axis=1)
+    return concatenated(played, axis=1)
 
 
 def _play_out(
     batched: BatchedEnv,
     players: list[Agent],
     pool: Games,
-    deals: Deals,
+    deals: ChanceStreams,
     seat: np.ndarray,
     rival: np.ndarray,
     batch: int,
@@ -79,7 +80,7 @@ def _play_out(
     """
     env, count = batched.env, len(seat)
     own = [np.flatnonzero((side == 0) | (rival == side)) for side in range(len(players))]
-    carries = [rows_of(x.init(batch), rows % batch) for x, rows in zip(players, own, strict=True)]
+    carries = [take_rows(x.init(batch), rows % batch) for x, rows in zip(players, own, strict=True)]
     returns, records = np.array(pool.state.rewards, float), seat.astype(np.int64)
     starts, begun = records.copy(), np.zeros(count, bool)
     while not pool.state.finished.all():
@@ -90,10 +91,10 @@ def _play_out(
                 some = waiting[start : start + batch]
                 lanes = np.resize(some, batch)  # One size, so that a player compiles once.
                 kept = np.searchsorted(own[side], lanes)
-                games, luck = rows_of((pool, deals), lanes)
-                carry = rows_of(carries[side], kept)
+                games, luck = take_rows((pool, deals), lanes)
+                carry = take_rows(carries[side], kept)
                 key, act_key, now = _observe(batched, games, key)
-                require_sound(env, now)
+                require_valid_timestep(env, now)
                 decision, carry = player.act(player.params, carry, act_key, now)
                 if decision.tree is not None and may_have_faults(env):
                     require_no_fault(env, _faults_in_trees(env, decision.tree, now.moves))
@@ -107,7 +108,7 @@ def _play_out(
                     starts[some], begun[some] = np.where(begun[some], starts[some], first), True
                 records[some] = hashed_with_move(records[some], now, actions)
     require_no_fault(env, REWARD * ~np.isfinite(returns))
-    figures, mine = rows_of((_statistics(batched, pool), returns), (np.arange(count), seat))
+    figures, mine = take_rows((_statistics(batched, pool), returns), (np.arange(count), seat))
     theirs = returns[np.arange(count), 1 - seat] if env.num_players == 2 else np.zeros(count)
     return Results(mine, theirs, np.asarray(pool.state.truncated), records, starts, figures)
 
@@ -118,9 +119,11 @@ def _put(tree: Any, which: np.ndarray, batch: Any) -> None:
 
 
 @functools.partial(jax.jit, static_argnums=(0, 1, 2))
-def _start(batched: BatchedEnv, batch: int, random_moves: int, key: Array) -> tuple[Games, Deals]:
+def _start(
+    batched: BatchedEnv, batch: int, random_moves: int, key: Array
+) -> tuple[Games, ChanceStreams]:
     games_key, deals_key = jax.random.split(key)
-    deals = Deals(jax.random.bits(deals_key, (batch, 2)), jnp.zeros(batch, int))
+    deals = ChanceStreams(jax.random.bits(deals_key, (batch, 2)), jnp.zeros(batch, int))
     return batched.after_random_moves(games_key, batch, random_moves), deals
 
 

@@ -12,8 +12,8 @@ from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from jaxzero.config.errors import UserError
-from jaxzero.config.files import read_text
+from jaxzero._utils.files import read_text
+from jaxzero.errors import UserError
 
 MAX_LINES = 4_000_000
 MAX_LINE_LENGTH = 100_000

@@ -9,9 +9,10 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxzero.config.errors import UserError
+from jaxzero._utils.trees import select
 from jaxzero.envs.base import CHANCE, Env
-from jaxzero.envs.batched import BatchedEnv, Games, TimeStep, awaits_chance, select
+from jaxzero.envs.batched import BatchedEnv, Games, TimeStep, awaits_chance
+from jaxzero.errors import UserError
 from jaxzero.evaluation.device_batches import batch_size
 from jaxzero.evaluation.position_files import Notation, Position, positions_in
 

@@ -6,12 +6,12 @@ from typing import Self
 
 import numpy as np
 
+from jaxzero._utils.trees import concatenated, take_rows
 from jaxzero.agents.base import Agent
-from jaxzero.config.errors import UserError
 from jaxzero.envs.base import Env
 from jaxzero.envs.batched import TimeStep
+from jaxzero.errors import UserError
 from jaxzero.evaluation.analysis import decide_all
-from jaxzero.evaluation.batches import joined, rows_of
 from jaxzero.evaluation.positions import Position, read_positions, timesteps
 
 RESULTS = {"x": -2, "l": -1, "d": 0, "w": 1}
@@ -31,8 +31,8 @@ class SolvedPositions:
     def read(cls, env: Env, path: Path | str) -> Self:
         positions = read_positions(env, Path(path))
         results = np.array([_results(position, env.num_actions) for position in positions], np.int8)
-        batches = [rows_of(now, ...) for _, now in timesteps(env, positions)]
-        reached = rows_of(joined(batches), slice(len(positions)))
+        batches = [take_rows(now, ...) for _, now in timesteps(env, positions)]
+        reached = take_rows(concatenated(batches), slice(len(positions)))
         if (unfit := np.any(reached.legal == (results == RESULTS["x"]), axis=1)).any():
             raise UserError(
                 f"{positions[unfit.argmax()].place}the results do not fit the position in "

@@ -8,8 +8,8 @@ import jax
 import mctx
 import numpy as np
 
+from jaxzero._utils.trees import take_rows
 from jaxzero.envs.base import CHANCE, Env, State
-from jaxzero.evaluation.batches import rows_of
 from jaxzero.search.nodes import ROOT
 from jaxzero.viz.svg import Drawing
 from jaxzero.viz.trees import Branch, draw_tree
@@ -44,7 +44,7 @@ class SearchTree(mctx.Tree):
     @classmethod
     def of(cls, env: Env, trees: mctx.Tree, lane: int = 0) -> Self:
         """One of a batch of `trees`, as a `Plan` or a `Decision` has them."""
-        return cls(**rows_of(trees, lane), rules=Rules(env))  # type: ignore[call-arg]
+        return cls(**take_rows(trees, lane), rules=Rules(env))  # type: ignore[call-arg]
 
     def show(self, *, depth: int = 4, nodes: int = 40) -> Drawing:
         """The most visited `nodes`, up to `depth` moves from the root, for a notebook."""

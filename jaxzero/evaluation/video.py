@@ -9,9 +9,9 @@ import numpy as np
 from jax import Array
 
 from jaxzero.agents.base import Agent, legal_actions
-from jaxzero.config.errors import UserError
 from jaxzero.envs.base import Env
 from jaxzero.envs.emulator import Emulator, emulator_seed, timestep
+from jaxzero.errors import UserError
 from jaxzero.evaluation.game import Game
 from jaxzero.viz.video import grid_picture, write_gif
 

@@ -9,8 +9,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxzero.config.errors import UserError
 from jaxzero.envs.base import Env, blank_observations
+from jaxzero.errors import UserError
 
 Apply = Callable[[Any, Array], tuple[Any, ...]]
 """`(params, observations [B, ...]) -> (logits [B, A], values [B])`, for the player to move.
@@ -61,13 +61,6 @@ def _require_stateless(model: object, collections: set[str]) -> None:
             f"{type(model).__name__} has mutable state ({', '.join(sorted(collections))}), which "
             "self-play and checkpoints do not carry; use LayerNorm for BatchNorm, and no dropout"
         )
-
-
-def over_runs(function: Callable[..., Any], *arguments: Any) -> Any:
-    """`function` of batches, applied to `arguments` whose leaves are `[B, length, ...]`."""
-    leading = jax.tree.leaves(arguments)[0].shape[:2]
-    outputs = function(*jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:]), arguments))
-    return jax.tree.map(lambda x: x.reshape(*leading, *x.shape[1:]), outputs)
 
 
 def require_network(network: object, name: str) -> None:

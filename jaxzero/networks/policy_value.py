@@ -7,13 +7,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxzero.config.base import SettingError
-from jaxzero.envs.base import Env, observation_spec
-from jaxzero.networks import torsos
-from jaxzero.networks.base import Network
 from jaxzero.networks.config import NetworkConfig
-from jaxzero.networks.cube import Cube
-from jaxzero.networks.lines import Lines
 from jaxzero.networks.torsos import Features
 
 
@@ -51,10 +45,6 @@ def action_parts(features: Features, num_actions: int) -> Array | None:
     return parts if parts is not None and num_actions - parts.shape[1] in (0, 1) else None
 
 
-def make_network(env: Env, config: NetworkConfig) -> Network:
-    return Network.from_linen(PolicyValue(make_torso(env, config), env.num_actions, config.dtype))
-
-
 def cast_for_search(params: Any, config: NetworkConfig) -> Any:
     """`make_network`'s weights, with the torso's already in its dtype. The outputs are the same.
 
@@ -64,28 +54,3 @@ def cast_for_search(params: Any, config: NetworkConfig) -> Any:
         return params
     torso = jax.tree.map(lambda x: x.astype(config.dtype), params["params"]["torso"])
     return {"params": params["params"] | {"torso": torso}}
-
-
-def make_torso(env: Env, config: NetworkConfig) -> nn.Module:
-    spec = observation_spec(env)
-    side = spec.shape[0] if spec.ndim else 0
-    needs = {
-        "mlp": ("anything", True),
-        "lines": ("bool[rows, columns, 2]", spec.shape[2:] == (2,) and spec.dtype == bool),
-        "cube": ("bool[n, n, 2n]", spec.shape[1:] == (side, 2 * side) and spec.dtype == bool),
-        "resnet": ("[rows, columns, planes]", spec.ndim == 3),
-    }
-    wanted, fits = needs[config.torso]
-    if not fits:
-        raise SettingError(
-            "network.torso",
-            f"{config.torso!r} needs observations {wanted}, "
-            f"and {env.name} has {spec.dtype}{list(spec.shape)}; use 'mlp'",
-        )
-    size = config.width, config.blocks
-    return {
-        "mlp": torsos.ResidualMLP(*size),
-        "lines": Lines(*size, config.column_channels),
-        "cube": Cube(*size, config.column_channels),
-        "resnet": torsos.ResNet(*size),
-    }[config.torso]

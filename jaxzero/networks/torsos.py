@@ -4,12 +4,17 @@ They normalise each position alone. BatchNorm's statistics would be state that s
 sharding and checkpoints would all have to carry.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import flax.linen as nn
+import jax
 import jax.numpy as jnp
 from jax import Array
 
+from jaxzero._utils.aliases import Observation
+from jaxzero._utils.trees import flatten_batch
+from jaxzero.networks.config import NetworkConfig
 from jaxzero.networks.convolution import convolve
 
 
@@ -20,13 +25,23 @@ class Features(NamedTuple):
     """`[B, N, K]`, for the board's columns or cells, from which actions may take their logits."""
 
 
+class NamedTorso(NamedTuple):
+    """A torso that `NetworkConfig.torso` can name, and the observations that it accepts."""
+
+    make: Callable[[NetworkConfig], nn.Module]
+    needs: str = "anything"
+    """The observations that it accepts, in words for an error message."""
+    fits: Callable[[jax.ShapeDtypeStruct], bool] | None = None
+    """Whether it accepts an array of this shape. With `None`, it accepts any pytree."""
+
+
 class ResidualMLP(nn.Module):
     width: int
     blocks: int
 
     @nn.compact
-    def __call__(self, observation: Array) -> Features:
-        x = dense(self.width, observation.reshape(len(observation), -1))
+    def __call__(self, observation: Observation) -> Features:
+        x = dense(self.width, flatten_batch(observation))
         return Features(residual_blocks(x, self.blocks))
 
 

@@ -7,8 +7,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxzero.config.errors import UserError
 from jaxzero.envs.base import Env, blank_observations
+from jaxzero.errors import UserError
 from jaxzero.networks.base import Network, require_network, traced
 from jaxzero.networks.categorical import expected, two_hot
 

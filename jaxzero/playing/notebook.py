@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import Any
 
-from jaxzero.config.errors import import_extra
 from jaxzero.envs.base import Env
-from jaxzero.playing.sitting import Seat, Sitting, Strength
-from jaxzero.training.player import Player
+from jaxzero.errors import import_extra
+from jaxzero.playing.human_game import HumanGame, Seat, Strength
+from jaxzero.runs.player import Player
 
 
 def play(
@@ -33,4 +33,4 @@ def play(
     from jaxzero.playing.widget import Board
 
     options: Any = {"seat": seat, "strength": strength, "simulations": simulations, "seed": seed}
-    return Board(Sitting.against(agent, env=env, **options))
+    return Board(HumanGame.against(agent, env=env, **options))

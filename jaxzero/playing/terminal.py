@@ -2,13 +2,13 @@
 
 import rich.console
 
-from jaxzero.playing.sitting import Sitting
+from jaxzero.playing.human_game import HumanGame
 from jaxzero.viz.scene import MARKS, SEATS, as_text
 
 COMMANDS = ("hint", "undo", "quit")
 
 
-def play_in_terminal(sitting: Sitting, games: int) -> None:
+def play_in_terminal(sitting: HumanGame, games: int) -> None:
     """Until `games` games have ended, with the seats swapped after each, or the person leaves."""
     console = rich.console.Console(markup=False, emoji=False, highlight=False)
     total = 0.0
@@ -23,7 +23,7 @@ def play_in_terminal(sitting: Sitting, games: int) -> None:
             console.print(f"After {number} of {games} games, your total is {total:+g}.\n")
 
 
-def _play_one(sitting: Sitting, console: rich.console.Console) -> bool:
+def _play_one(sitting: HumanGame, console: rich.console.Console) -> bool:
     """Whether it was played to its end."""
     env, seat = sitting.game.env, SEATS[sitting.seat]
     mark = f", as {MARKS[seat]}" * sitting.has_stones
@@ -39,14 +39,14 @@ def _play_one(sitting: Sitting, console: rich.console.Console) -> bool:
             return False
 
 
-def _command(typed: str, sitting: Sitting) -> str | None:
+def _command(typed: str, sitting: HumanGame) -> str | None:
     """A first letter will do, unless it could be a mistyped move."""
     word, env = typed.strip().casefold(), sitting.game.env
     moves = {name.casefold() for name in (*env.action_names, *env.move_names(sitting.game.state))}
     return next((each for each in COMMANDS if word in {each} | ({each[0]} - moves)), None)
 
 
-def _take_turn(sitting: Sitting, console: rich.console.Console) -> bool:
+def _take_turn(sitting: HumanGame, console: rich.console.Console) -> bool:
     """Asks until the position has changed, or the person leaves."""
     while True:
         try:

@@ -7,9 +7,9 @@ import anywidget
 import numpy as np
 import traitlets
 
-from jaxzero.config.errors import unknown
-from jaxzero.envs.base import harmless_picture, moves_left
-from jaxzero.playing.sitting import Sitting
+from jaxzero.envs.base import moves_left, public_picture
+from jaxzero.errors import unknown
+from jaxzero.playing.human_game import HumanGame
 
 
 class Board(anywidget.AnyWidget):
@@ -17,7 +17,7 @@ class Board(anywidget.AnyWidget):
     _css = Path(__file__).with_suffix(".css").read_text(encoding="utf-8")
     shown = traitlets.Dict().tag(sync=True)
 
-    def __init__(self, sitting: Sitting) -> None:
+    def __init__(self, sitting: HumanGame) -> None:
         super().__init__()
         self._sitting = sitting
         self.on_msg(self._clicked)
@@ -57,7 +57,7 @@ class Board(anywidget.AnyWidget):
         sitting, game = self._sitting, self._sitting.game
         rows = (row for grid in game.env.scene(game.state, sitting.seat) for row in grid.rows)
         on_board = {cell.action for row in rows for cell in row}
-        if harmless_picture(game.env, game.state) is not None:
+        if public_picture(game.env, game.state) is not None:
             on_board.clear()
         colour = f"You are {('red', 'yellow')[sitting.seat]}." * sitting.has_stones
         self.shown = {

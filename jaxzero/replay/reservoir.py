@@ -8,7 +8,7 @@ import numpy as np
 from flax import struct
 from jax import Array
 
-from jaxzero.replay.packing import Layout
+from jaxzero._utils.packing import Layout
 from jaxzero.replay.ring import Sample
 
 MAX_CAPACITY = 2**24

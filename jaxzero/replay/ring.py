@@ -11,7 +11,7 @@ import jax.numpy as jnp
 from flax import struct
 from jax import Array
 
-from jaxzero.replay.packing import Layout
+from jaxzero._utils.packing import Layout
 
 
 class Sample(NamedTuple):

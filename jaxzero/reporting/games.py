@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
-from jaxzero.config.errors import OwnGameError, UserError
 from jaxzero.envs.base import Env, has_chance
+from jaxzero.errors import OwnGameError, UserError
 from jaxzero.evaluation.analysis import draw_opinion
 from jaxzero.evaluation.game import Game
 from jaxzero.reporting.groups import Group
-from jaxzero.training.player import Player
-from jaxzero.training.run import load_to_play
+from jaxzero.runs.player import Player
+from jaxzero.runs.run import load_to_play
 from jaxzero.viz.scene import SEATS
 
 MAX_MOVES = 200

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from jaxzero.config.errors import UserError
-from jaxzero.training.curves import Columns, aligned, read_columns
-from jaxzero.training.folder import RunFolder
-from jaxzero.training.metrics import COUNTS
+from jaxzero.errors import UserError
+from jaxzero.runs.curves import Columns, aligned, read_columns
+from jaxzero.storage.folder import RunFolder
+from jaxzero.storage.metrics import COUNTS
 from jaxzero.viz.curves import thinned
 
 MAX_RUNS, MAX_GROUPS = 256, 32

@@ -8,15 +8,15 @@ from typing import Annotated, Any
 
 import jinja2
 
+from jaxzero._utils.files import require_new, writing_atomically
 from jaxzero.config.base import Bounds, Whole, checked
-from jaxzero.config.files import drafting, require_new
 from jaxzero.envs.base import Env
-from jaxzero.envs.registry import given_env
+from jaxzero.games.registry import given_env
 from jaxzero.reporting.games import show_games
 from jaxzero.reporting.groups import read_groups, settings_table
+from jaxzero.runs.curves import Runs, folder_of, listed
+from jaxzero.runs.run import Run
 from jaxzero.search.config import Simulations
-from jaxzero.training.curves import Runs, folder_of, listed
-from jaxzero.training.run import Run
 
 GameCount = Annotated[int, Bounds(0, 10, "a whole number from 0 to 10")]
 HEADING = b"<!doctype html>\n<!-- A jaxzero report -->"
@@ -66,7 +66,7 @@ def report(
         has_games=count > 0,
         data=base64.b64encode(gzip.compress(json.dumps(data).encode(), 6, mtime=0)).decode(),
     )
-    with drafting(out) as draft:
+    with writing_atomically(out) as draft:
         draft.write_bytes(page.encode(errors="replace"))
     return out
 

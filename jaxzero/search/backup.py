@@ -15,8 +15,9 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxzero.envs.batched import any_lane, select
-from jaxzero.replay.packing import Layout
+from jaxzero._utils.loops import any_lane
+from jaxzero._utils.packing import Layout
+from jaxzero._utils.trees import select
 from jaxzero.search.chance import expected_value
 from jaxzero.search.nodes import ROOT, Node
 from jaxzero.search.proofs import Proofs

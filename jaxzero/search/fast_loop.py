@@ -19,8 +19,9 @@ import jax.numpy as jnp
 import mctx
 from jax import Array
 
-from jaxzero.envs.batched import least_lane, select
-from jaxzero.replay.packing import Layout
+from jaxzero._utils.loops import least_lane
+from jaxzero._utils.packing import Layout
+from jaxzero._utils.trees import select
 from jaxzero.search.backup import Backup, blank_paths, frontier_of, path_of_leaf, path_table
 from jaxzero.search.chance import next_outcome
 from jaxzero.search.embeddings import Grouping

@@ -7,11 +7,12 @@ import jax.numpy as jnp
 import mctx
 from jax import Array
 
-from jaxzero.config.errors import UserError
+from jaxzero._utils.masks import mask_logits
 from jaxzero.envs.base import Env
+from jaxzero.errors import UserError
 from jaxzero.networks.world_model import WorldModel, expected_sign, require_scale
 from jaxzero.search.config import SearchConfig
-from jaxzero.search.model import Model, mask_logits, tempered
+from jaxzero.search.model import Model, tempered
 from jaxzero.search.planner import Plan, search
 
 LearnedPlanner = Callable[[Any, Array, Array, Array], Plan]

@@ -6,19 +6,17 @@ from typing import Any, NamedTuple
 import jax
 import jax.numpy as jnp
 import mctx
-import numpy as np
 from jax import Array
 
+from jaxzero._utils.masks import MASKED, mask_logits
+from jaxzero._utils.trees import select
 from jaxzero.envs.base import Env, State
-from jaxzero.envs.batched import BatchedEnv, awaits_chance, select, unpaid
+from jaxzero.envs.batched import BatchedEnv, awaits_chance, unpaid
 from jaxzero.search.chance import Sampled
 from jaxzero.search.config import SearchConfig
 
 Evaluator = Callable[[Any, Array, State], tuple[Array, Array]]
 """`(params, key, states) -> (logits [B, A], values [B])`, the values for the player to move."""
-
-# Finite, as mctx's own mask is: minus infinity would put NaN in a softmax or a cross-entropy.
-MASKED = np.finfo(np.float32).min
 
 
 class Model(NamedTuple):
@@ -26,10 +24,6 @@ class Model(NamedTuple):
     recurrent_fn: mctx.RecurrentFn
     is_chance: Callable[[Any], Array | None] = lambda embedding: None
     """Where chance moves next, in a game that has any."""
-
-
-def mask_logits(logits: Array, legal: Array) -> Array:
-    return jnp.where(legal, logits.astype(jnp.float32), MASKED)
 
 
 def tempered(logits: Array, config: SearchConfig) -> Array:

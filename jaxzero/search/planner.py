@@ -9,10 +9,11 @@ import jax.numpy as jnp
 import mctx
 from jax import Array
 
-from jaxzero.config.errors import UserError
-from jaxzero.config.memory import require_room, size_in_bytes
+from jaxzero._utils.masks import highest
+from jaxzero._utils.memory import require_room, size_in_bytes
 from jaxzero.envs.base import Env, State, has_chance, require_plannable, state_spec
-from jaxzero.envs.batched import BatchedEnv, highest
+from jaxzero.envs.batched import BatchedEnv
+from jaxzero.errors import UserError
 from jaxzero.networks.base import Apply
 from jaxzero.search.backup import WINDOW
 from jaxzero.search.config import SearchConfig

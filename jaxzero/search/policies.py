@@ -9,8 +9,8 @@ import jax.numpy as jnp
 import mctx
 from jax import Array
 
+from jaxzero._utils.masks import MASKED, mask_logits
 from jaxzero.search.config import SearchConfig
-from jaxzero.search.model import MASKED, mask_logits
 from jaxzero.search.nodes import ROOT
 
 MakeLoop = Callable[[mctx.RootActionSelectionFn, mctx.InteriorActionSelectionFn], mctx.LoopFn]

@@ -16,8 +16,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxzero.envs.batched import highest
-from jaxzero.search.model import MASKED
+from jaxzero._utils.masks import MASKED, highest
 from jaxzero.search.nodes import ROOT, Node
 
 RESULT, DISCOUNTED = 0, 1

@@ -5,8 +5,8 @@ import jax.numpy as jnp
 import mctx
 from jax import Array
 
+from jaxzero._utils.trees import differ, select
 from jaxzero.envs.base import State
-from jaxzero.envs.batched import differ, select
 from jaxzero.search.nodes import ROOT, follow
 
 
@@ -53,6 +53,6 @@ def grafted(inherited: mctx.Tree, fresh: mctx.Tree) -> mctx.Tree:
     return select(inherited.node_visits[:, ROOT] > 0, inherited, fresh)
 
 
-def forgotten(tree: mctx.Tree, lanes: Array) -> mctx.Tree:
+def cleared_trees(tree: mctx.Tree, lanes: Array) -> mctx.Tree:
     """`tree` with nothing to pass on in `lanes` `[B]`."""
     return tree.replace(node_visits=jnp.where(lanes[:, None], 0, tree.node_visits))

@@ -8,28 +8,28 @@ from typing import Annotated, Any, overload
 
 import jax
 
+from jaxzero._utils.files import require_local
+from jaxzero._utils.hardware import warn_of_unused_gpu
+from jaxzero._utils.hosts import is_lead, together
 from jaxzero.algorithms.base import Algorithm
 from jaxzero.algorithms.config import RunConfig
 from jaxzero.config.base import Bounds, checked, first_difference
-from jaxzero.config.errors import UserError
-from jaxzero.config.files import require_local
-from jaxzero.config.hardware import warn_of_unused_gpu
 from jaxzero.envs.base import Env
-from jaxzero.training.checkpoints import Checkpoints
-from jaxzero.training.compilation_cache import use_compilation_cache
-from jaxzero.training.continuing import HARDWARE, continued_algorithm, require_same_settings
+from jaxzero.errors import UserError
+from jaxzero.runs.cpu_devices import reserve_cpu_devices
+from jaxzero.runs.recipes import Recipe, locating_errors_in
+from jaxzero.runs.run import Run, saved_progress
+from jaxzero.runs.stored import ABOUT_THE_RUN, HARDWARE, StoredRun
+from jaxzero.storage.checkpoints import Checkpoints
+from jaxzero.storage.compilation_cache import use_compilation_cache
+from jaxzero.storage.folder import RunFolder
+from jaxzero.storage.metrics import Line
+from jaxzero.storage.streaming import require_storable
+from jaxzero.training.continuing import continued_algorithm, require_same_settings
 from jaxzero.training.device_log import log_devices, mesh_name
-from jaxzero.training.devices import reserve_cpu_devices
-from jaxzero.training.folder import RunFolder
-from jaxzero.training.hosts import is_lead, together
 from jaxzero.training.job import Job
 from jaxzero.training.loop import iterate
-from jaxzero.training.metrics import Line
 from jaxzero.training.progress import showing_progress
-from jaxzero.training.recipes import Recipe, pointing_into
-from jaxzero.training.run import Run, saved_progress
-from jaxzero.training.stored import ABOUT_THE_RUN, StoredRun
-from jaxzero.training.streaming import require_storable
 
 OnIteration = Callable[[Line], object]
 Source = str | Path | Algorithm
@@ -96,7 +96,7 @@ def train(
         with together():
             if home is not None and is_lead():
                 require_usable(home)
-            with pointing_into(source):
+            with locating_errors_in(source):
                 begun = home is not None and _begun(folders_in(home))
                 job = Job.checked(algorithm, config, numbers, begun=begun)
             home = home or RunFolder.fresh(algorithm.env.name)
@@ -167,7 +167,7 @@ def _built(
         reserve_cpu_devices(config)
         return source, config
     recipe = Recipe.named(source).changed(settings)
-    with pointing_into(source):
+    with locating_errors_in(source):
         if earlier is None:
             reserve_cpu_devices(recipe.config())  # Before a game's code can start the backend.
             algorithm = recipe.build()

@@ -9,20 +9,17 @@ import dataclasses
 import logging
 from collections.abc import Collection
 
+from jaxzero._utils.hosts import is_lead
 from jaxzero.algorithms.base import Algorithm
 from jaxzero.algorithms.config import RunConfig
+from jaxzero.algorithms.presets import all_presets
 from jaxzero.config.base import first_difference
-from jaxzero.config.errors import UserError
 from jaxzero.envs.base import Env
-from jaxzero.training.devices import reserve_cpu_devices
-from jaxzero.training.folder import RunFolder
-from jaxzero.training.hosts import is_lead
-from jaxzero.training.presets import all_presets
-from jaxzero.training.recipes import Recipe
-from jaxzero.training.stored import ABOUT_THE_RUN, StoredRun
-
-HARDWARE = {"devices", "cpu_devices"}
-"""The settings that may change without making it another run."""
+from jaxzero.errors import UserError
+from jaxzero.runs.cpu_devices import reserve_cpu_devices
+from jaxzero.runs.recipes import Recipe
+from jaxzero.runs.stored import ABOUT_THE_RUN, HARDWARE, StoredRun
+from jaxzero.storage.folder import RunFolder
 
 
 def continued_algorithm(recipe: Recipe, folder: RunFolder, *, any_seed: bool) -> Algorithm:
@@ -34,7 +31,7 @@ def continued_algorithm(recipe: Recipe, folder: RunFolder, *, any_seed: bool) ->
     stored, asked = StoredRun.of(folder), recipe.config()
     if type(asked) is not type(stored.config):
         raise _another_run(folder, first_difference(stored.config, asked))
-    config = recipe.laid_over(stored.config).replace(devices=asked.devices)
+    config = recipe.applied_to(stored.config).replace(devices=asked.devices)
     if any_seed:
         config = config.replace(seed=asked.seed)
     reserve_cpu_devices(config)  # Before a game's code can start the backend.

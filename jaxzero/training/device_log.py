@@ -5,9 +5,9 @@ import json
 import jax
 from jax.sharding import Mesh
 
-from jaxzero.config.files import drafting
-from jaxzero.config.hardware import device_name
-from jaxzero.training.folder import RunFolder
+from jaxzero._utils.files import writing_atomically
+from jaxzero._utils.hardware import device_name
+from jaxzero.storage.folder import RunFolder
 
 
 def mesh_name(mesh: Mesh) -> str:
@@ -25,5 +25,7 @@ def log_devices(folder: RunFolder, mesh: Mesh, iteration: int) -> None:
         "hosts": jax.process_count(),
     }
     earlier = folder.devices_file.read_bytes() if folder.devices_file.exists() else b""
-    with drafting(folder.devices_file) as draft:  # A kill then cannot leave half of a line.
+    with writing_atomically(
+        folder.devices_file
+    ) as draft:  # A kill then cannot leave half of a line.
         draft.write_bytes(earlier + json.dumps(line).encode() + b"\n")

@@ -1,9 +1,7 @@
 """Choosing devices, and spreading a state and an algorithm's phases over them."""
 
-import contextlib
 import dataclasses
 import math
-import os
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -12,14 +10,14 @@ import jax.numpy as jnp
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
+from jaxzero._utils.trees import stacked
 from jaxzero.algorithms.base import Phase, TrainState
 from jaxzero.algorithms.config import RunConfig
-from jaxzero.config.errors import UserError
-from jaxzero.evaluation import batches
-from jaxzero.training.streaming import DiskArray
+from jaxzero.errors import UserError
+from jaxzero.runs.cpu_devices import MAX_CPU_DEVICES, one_per_core
+from jaxzero.storage.streaming import DiskArray
 
 AXIS = "devices"
-MAX_CPU_DEVICES = 256
 
 
 def less_optimised(level: int) -> dict[str, Any]:
@@ -30,27 +28,13 @@ def less_optimised(level: int) -> dict[str, Any]:
     return options
 
 
-def reserve_cpu_devices(config: RunConfig) -> None:
-    """Asks for virtual CPU devices, which works only before JAX's first computation."""
-    already = max(jax.config.jax_num_cpu_devices, 1)  # type: ignore[attr-defined]
-    if already < (count := config.devices or _one_per_core(config)) <= MAX_CPU_DEVICES:
-        with contextlib.suppress(RuntimeError):  # Too late; `make_mesh` says so if it matters.
-            jax.config.update("jax_num_cpu_devices", count)
-
-
-def _one_per_core(config: RunConfig) -> int:
-    """A power of two, which the presets' sizes divide by."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return 2 ** (min(config.cpu_devices, cores or 1).bit_length() - 1)
-
-
 def make_mesh(config: RunConfig) -> Mesh:
     """The devices that `config` asks for on each host, all in a row."""
     available = jax.local_devices()
     if len({len(jax.local_devices(host)) for host in range(jax.process_count())}) > 1:
         raise UserError("the hosts have different numbers of devices; give each the same --devices")
     on_cpu = available[0].platform == "cpu"
-    usual = math.gcd(_one_per_core(config), len(available)) if on_cpu else len(available)
+    usual = math.gcd(one_per_core(config), len(available)) if on_cpu else len(available)
     count = config.devices or usual
     if count > len(available):
         fix = "ask for fewer"
@@ -63,7 +47,7 @@ def make_mesh(config: RunConfig) -> Mesh:
 
 
 @dataclasses.dataclass(frozen=True)
-class Spread:
+class DeviceLayout:
     """How a state lies on `mesh`: lanes divided, and the rest copied.
 
     With several `seeds`, every array has a leading axis for them, and phases run under `vmap`.
@@ -110,7 +94,7 @@ class Spread:
         """One pytree of NumPy's arrays, from one for each seed."""
         if self.seeds == 1:
             return jax.tree.map(np.asarray, trees[0])
-        return batches.stacked(trees)
+        return stacked(trees)
 
     def of_seed(self, tree: Any, index: int) -> Any:
         return jax.tree.map(lambda x: x[index, ...], tree) if self.seeds > 1 else tree

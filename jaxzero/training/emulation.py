@@ -8,18 +8,18 @@ from typing import Any
 import jax
 import numpy as np
 
+from jaxzero._utils.trees import stacked
 from jaxzero.algorithms.base import Metrics, Stepwise, TrainState
-from jaxzero.algorithms.learning import idle_metrics
+from jaxzero.algorithms.common.learning import idle_metrics
 from jaxzero.envs.emulator import Emulator, emulator_seed
-from jaxzero.evaluation.batches import stacked
-from jaxzero.training.devices import Spread
+from jaxzero.training.devices import DeviceLayout
 
 HostPhase = Callable[[TrainState], tuple[TrainState, Metrics]]
 
 
 @contextlib.contextmanager
 def emulating(
-    algorithm: Stepwise, spread: Spread, state: TrainState
+    algorithm: Stepwise, spread: DeviceLayout, state: TrainState
 ) -> Iterator[tuple[HostPhase, TrainState]]:
     """Starts the emulator. Gives the one phase, and `state` at the emulator's new episodes."""
     assert isinstance(algorithm.env, Emulator)

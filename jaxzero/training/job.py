@@ -8,24 +8,24 @@ from typing import Any, Self
 import jax
 import psutil
 
+from jaxzero._utils.hosts import on_host
+from jaxzero._utils.memory import require_room, size_in_bytes
 from jaxzero.agents.base import Agent
 from jaxzero.algorithms.base import Algorithm, TrainState
 from jaxzero.algorithms.config import RunConfig
 from jaxzero.config.base import blaming
-from jaxzero.config.errors import UserError
-from jaxzero.config.memory import require_room, size_in_bytes
 from jaxzero.envs.check import check_env
+from jaxzero.errors import UserError
 from jaxzero.evaluation.arena import require_playable
-from jaxzero.evaluation.enumeration import exploitable_tree
-from jaxzero.evaluation.game_tree import GameTree
-from jaxzero.training import streaming
-from jaxzero.training.agents import make_agent
-from jaxzero.training.devices import Spread, less_optimised, make_mesh
-from jaxzero.training.example_files import read_examples
-from jaxzero.training.hosts import on_host
-from jaxzero.training.player import state_shapes
-from jaxzero.training.tables import Table
-from jaxzero.training.weights import Weights
+from jaxzero.exact.enumeration import exploitable_tree
+from jaxzero.exact.game_tree import GameTree
+from jaxzero.runs.agents import make_agent
+from jaxzero.runs.player import state_shapes
+from jaxzero.storage import streaming
+from jaxzero.storage.example_files import read_examples
+from jaxzero.storage.tables import Table
+from jaxzero.storage.weights import Weights
+from jaxzero.training.devices import DeviceLayout, less_optimised, make_mesh
 
 LESS_MEMORY = "lower the capacity, lanes, simulations, batch or seeds, or the network's size"
 
@@ -38,7 +38,7 @@ class Job:
     config: RunConfig
     """The algorithm's own, but for the settings of `RunConfig`."""
     seeds: Sequence[int]
-    spread: Spread
+    spread: DeviceLayout
     shapes: TrainState
     """Of one seed's state."""
     learner: Agent
@@ -69,7 +69,7 @@ class Job:
             )
         if "env" in algorithm.own_parts and not begun:
             check_env(algorithm.env)
-        spread, shapes = Spread(make_mesh(config), len(seeds)), state_shapes(algorithm)
+        spread, shapes = DeviceLayout(make_mesh(config), len(seeds)), state_shapes(algorithm)
         algorithm.check_devices(spread.mesh.size)
         with blaming("evaluation.opponents"):
             opponents = _opponents(algorithm, config)
@@ -121,7 +121,7 @@ class Job:
 
     def first_state(self, saved: Sequence[TrainState | None]) -> TrainState:
         """The state on the devices, with a new one for each seed that has none `saved`."""
-        one_seed = Spread(self.spread.mesh)
+        one_seed = DeviceLayout(self.spread.mesh)
         init = jax.jit(
             self._new_state, out_shardings=one_seed.shardings, compiler_options=less_optimised(0)
         )

@@ -12,22 +12,22 @@ import jax
 import numpy as np
 import psutil
 
-from jaxzero.algorithms.base import Clock, Metrics, Stepwise, TrainState, joined
-from jaxzero.config.errors import DivergedError, UserError
+from jaxzero._utils import hosts
+from jaxzero.algorithms.base import Clock, Metrics, Stepwise, TrainState, merge_metrics
 from jaxzero.envs.faults import game_fault
+from jaxzero.errors import DivergedError, UserError
 from jaxzero.evaluation.arena import play_matches, usual_opening_moves
-from jaxzero.training import hosts
-from jaxzero.training.checkpoints import SHARE_A_DISK
+from jaxzero.runs.recipes import locating_errors_in
+from jaxzero.storage.checkpoints import SHARE_A_DISK
+from jaxzero.storage.folder import RunFolder
+from jaxzero.storage.metrics import Line
+from jaxzero.storage.streaming import DeviceArray, is_streamed
+from jaxzero.storage.tables import named_leaves
 from jaxzero.training.devices import less_optimised
 from jaxzero.training.emulation import emulating
-from jaxzero.training.folder import RunFolder
 from jaxzero.training.job import Job
-from jaxzero.training.metrics import Line
-from jaxzero.training.recipes import pointing_into
 from jaxzero.training.recorder import Recorder, restored
 from jaxzero.training.signals import stop_requests
-from jaxzero.training.streaming import DeviceArray, is_streamed
-from jaxzero.training.tables import named_leaves
 
 
 def iterate(
@@ -113,7 +113,7 @@ def _require_sound(job: Job, run: Recorder, metrics: Metrics) -> None:
             f"{game_fault(job.algorithm.env, fault)} (met in iteration {run.totals.iteration + 1} "
             f"of {run.folder.path}, where {run.what_is_kept})"
         )
-    with pointing_into(run.folder.config_file):
+    with locating_errors_in(run.folder.config_file):
         job.algorithm.check_metrics(metrics)
 
 
@@ -180,7 +180,7 @@ def _run_phases(
         start = time.perf_counter()
         state, new_metrics = jax.block_until_ready(phase(state))
         seconds[f"{name}_seconds"] = time.perf_counter() - start
-        metrics = joined(metrics, jax.device_get(new_metrics))
+        metrics = merge_metrics(metrics, jax.device_get(new_metrics))
     costs = seconds | {
         "positions_per_second": np.mean(metrics["env_steps"]) / sum(seconds.values()),
         "seconds_per_step": sum(seconds.values()) / np.mean(metrics["env_steps"]),

@@ -9,8 +9,8 @@ from typing import Any, TextIO, cast
 import rich.console
 import rich.progress
 
-from jaxzero.training.metrics import Line, columns_of
-from jaxzero.training.run import Run
+from jaxzero.runs.run import Run
+from jaxzero.storage.metrics import Line, columns_of
 from jaxzero.viz.curves import plot_curves
 
 PLAIN_LINE_SECONDS = 15

@@ -5,16 +5,16 @@ from collections.abc import Mapping
 from concurrent.futures import Executor, Future
 from typing import Any
 
+from jaxzero._utils.hosts import is_lead
 from jaxzero.algorithms.base import Metrics, TrainState
 from jaxzero.algorithms.config import RunConfig
-from jaxzero.config.errors import UserError
-from jaxzero.training.checkpoints import Checkpoints
-from jaxzero.training.config_history import record_config
-from jaxzero.training.folder import RunFolder
-from jaxzero.training.hosts import is_lead
-from jaxzero.training.metrics import Line, MetricsLog, Totals, read_lines
-from jaxzero.training.streaming import DeviceArray
-from jaxzero.training.weights import save_snapshot, snapshots
+from jaxzero.errors import UserError
+from jaxzero.runs.config_history import record_config
+from jaxzero.storage.checkpoints import Checkpoints
+from jaxzero.storage.folder import RunFolder
+from jaxzero.storage.metrics import Line, MetricsLog, Totals, read_lines
+from jaxzero.storage.streaming import DeviceArray
+from jaxzero.storage.weights import save_snapshot, snapshots
 
 CHECKPOINT_SECONDS = 120
 USUAL_SNAPSHOTS = 10

@@ -1,10 +1,13 @@
 """A learned model's predictions along an episode, beside what happened."""
 
+import dataclasses
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from jaxzero.config.base import Count, checked
 from jaxzero.viz.figures import new_figure, plain, tidy
 
 MAX_NAMED_ACTIONS = 16
@@ -66,3 +69,35 @@ def plot_model(
 def _edges(policies: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     moves, actions = policies.shape
     return np.arange(moves + 1) + 0.5, np.arange(actions + 1) - 0.5
+
+
+@dataclasses.dataclass(frozen=True)
+class ModelView:
+    """An episode of `T` moves. Rewards and values are for each mover, in the game's own units.
+
+    Row `d` of a prediction is made from the observation `d` moves earlier, and the moves since.
+    It is NaN where the episode has no such observation.
+    """
+
+    action: np.ndarray
+    """`[T]`."""
+    reward: np.ndarray
+    """`[T]`: what each move paid."""
+    value: np.ndarray
+    """`[T]`: the discounted return. After a limit, the network's value stands for the rest."""
+    policy: np.ndarray
+    """`[T, A]`: the search's."""
+    predicted_reward: np.ndarray
+    """`[depth + 1, T]`."""
+    predicted_value: np.ndarray
+    """`[depth + 1, T]`."""
+    predicted_policy: np.ndarray
+    """`[depth + 1, T, A]`, with no mask for illegal moves."""
+    action_names: tuple[str, ...]
+
+    def plot(self, file: str | Path | None = None, moves: int | None = None) -> Any:
+        """A matplotlib figure, of only the first `moves` if given, and saved to any `file`."""
+        figure = plot_model(**dataclasses.asdict(self), count=checked("moves", moves, Count | None))
+        if file is not None:
+            figure.savefig(file)
+        return figure

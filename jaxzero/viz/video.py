@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from jaxzero.config.files import drafting
+from jaxzero._utils.files import writing_atomically
 
 SMALLEST_SIDE = 240
 PLANE_COLOURS = np.array(
@@ -28,7 +28,7 @@ def write_gif(file: Path, pictures: Iterable[np.ndarray]) -> None:
     """A short episode is shown slowly, and a small picture is enlarged."""
     first, *rest = map(_paletted, pictures)
     milliseconds = int(np.clip(4000 / (1 + len(rest)), 40, 500))
-    with drafting(file) as draft:
+    with writing_atomically(file) as draft:
         first.save(draft, "GIF", save_all=True, append_images=rest, duration=milliseconds, loop=0)
 
 

@@ -8,7 +8,7 @@ import pytest
 from open_spiel.python.algorithms import mcts
 
 import jaxzero as jz
-from experiments.solve_tic_tac_toe import solved_tic_tac_toe
+from benchmarks.solve_tic_tac_toe import solved_tic_tac_toe
 from jaxzero.agents import minimax
 from jaxzero.evaluation.analysis import decide
 from tests.support import CONNECT_FOUR, KEY, TIC_TAC_TOE, ExtraTurn, at

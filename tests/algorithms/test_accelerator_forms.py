@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import jaxzero as jz
-from jaxzero.envs.batched import highest
+from jaxzero._utils.masks import highest
 from jaxzero.envs.symmetry import rearrange, symmetry_tables
 from tests.support import KEY, TIC_TAC_TOE, at, tiny, tiny_cfr, tiny_dqn, trained
 

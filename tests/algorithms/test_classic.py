@@ -9,12 +9,12 @@ import pytest
 from flax import nnx
 
 import jaxzero as jz
+from jaxzero._utils.masks import nth_legal
 from jaxzero.algorithms.alphazero import examples, self_play
 from jaxzero.algorithms.base import Clock
-from jaxzero.envs.batched import nth_legal
-from jaxzero.envs.pig import Pig
+from jaxzero.games.pig.rules import Pig
 from jaxzero.replay.ring import Sample
-from jaxzero.training.devices import Spread, make_mesh
+from jaxzero.training.devices import DeviceLayout, make_mesh
 from tests.support import KEY, TIC_TAC_TOE, Corridor, ExtraTurn, assert_same, at, tiny
 
 
@@ -116,7 +116,7 @@ def test_a_game_with_a_die_is_learnt_with_reuse_and_a_gate_on_two_devices():
         optimizer={"learning_rate": 0.02},
         **changes,
     )
-    spread, promotions = Spread(make_mesh(jz.AlphaZeroConfig(devices=2))), 0
+    spread, promotions = DeviceLayout(make_mesh(jz.AlphaZeroConfig(devices=2))), 0
     state = jax.jit(algorithm.init, out_shardings=spread.shardings)(KEY)
     step = spread.jit(algorithm.step).lower(state).compile()
     for _ in range(24):

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 import jaxzero as jz
-from experiments.solve_tic_tac_toe import solved_tic_tac_toe
+from benchmarks.solve_tic_tac_toe import solved_tic_tac_toe
 
 
 @pytest.mark.slow

@@ -7,7 +7,7 @@ import pyspiel
 import pytest
 
 import jaxzero as jz
-from jaxzero.envs.batched import random_legal
+from jaxzero._utils.masks import random_legal
 from jaxzero.search.planner import Plan
 from tests.support import CONNECT_FOUR, KEY, TIC_TAC_TOE, Endless, ExtraTurn, assert_same, at, tiny
 

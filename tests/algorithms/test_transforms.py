@@ -8,9 +8,9 @@ import pytest
 from jax.sharding import PartitionSpec
 
 import jaxzero as jz
-from jaxzero.training.devices import AXIS, Spread, make_mesh
-from jaxzero.training.player import state_shapes
-from jaxzero.training.presets import PRESETS
+from jaxzero.algorithms.presets import PRESETS
+from jaxzero.runs.player import state_shapes
+from jaxzero.training.devices import AXIS, DeviceLayout, make_mesh
 from tests.support import KEY, assert_same, tiny
 
 
@@ -29,7 +29,7 @@ def test_pmap_and_shard_map_agree_and_keep_their_devices_in_step():
     start = jax.device_get(jax.jit(algorithm.init)(KEY))
     assert_same(jz.merge(jz.split(start, 4)), start)
     parts, metrics = jax.pmap(lambda s: algorithm.step(s, "d"), axis_name="d")(jz.split(start, 4))
-    whole, whole_metrics = Spread(mesh_of(4)).jit(algorithm.step)(start)
+    whole, whole_metrics = DeviceLayout(mesh_of(4)).jit(algorithm.step)(start)
     assert_close(jz.merge(parts), whole)
     assert metrics["env_steps"].tolist() == [8 * 9] * 4 == [whole_metrics["env_steps"]] * 4
     for leaf in jax.tree.leaves(jax.device_get(parts.shared)):
@@ -70,7 +70,7 @@ def test_gradients_do_not_depend_on_the_number_of_devices():
     [("self_play", 1, 1), ("learn", 1, 1), ("step", 2, 2)],
 )
 def test_nothing_copies_the_ring(phase, devices, seeds):
-    algorithm, spread = tiny(replay={"capacity": 2**22}), Spread(mesh_of(devices), seeds)
+    algorithm, spread = tiny(replay={"capacity": 2**22}), DeviceLayout(mesh_of(devices), seeds)
     shapes = spread.for_all_seeds(state_shapes(algorithm))
     compiled = spread.jit(getattr(algorithm, phase)).lower(shapes).compile()
     memory, ring_bytes = compiled.memory_analysis(), 4 * shapes.lanes.ring.rows.size // devices

@@ -12,7 +12,7 @@ import optax
 import pytest
 
 import jaxzero as jz
-from jaxzero.training.player import state_shapes
+from jaxzero.runs.player import state_shapes
 from tests.support import KEY, Coin, Corridor, Counter, tiny, tiny_dqn, tiny_muzero, trained
 
 

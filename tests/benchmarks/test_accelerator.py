@@ -12,7 +12,7 @@ from jaxzero.benchmarks import accelerator, agreement, determinism, learning, se
 from jaxzero.benchmarks.accelerator import Task
 from jaxzero.benchmarks.rows import Figure, as_text, fields_of
 from jaxzero.cli.main import main
-from jaxzero.training.recipes import make_algorithm
+from jaxzero.runs.recipes import make_algorithm
 from tests.support import TINY, TINY_CFR, TINY_DQN, TINY_MUZERO
 
 TASKS_FILE = """
@@ -39,7 +39,7 @@ def works(size):
 
 
 @pytest.fixture
-def rows_of(tmp_path, monkeypatch, capsys):
+def take_rows(tmp_path, monkeypatch, capsys):
     """Runs the command with the named tasks of `TASKS_FILE` in place of the real ones."""
     (tmp_path / "own_tasks.py").write_text(TASKS_FILE)
     monkeypatch.syspath_prepend(tmp_path)
@@ -52,11 +52,11 @@ def rows_of(tmp_path, monkeypatch, capsys):
     return run
 
 
-def test_no_failure_stops_the_tasks_after_it(rows_of):
+def test_no_failure_stops_the_tasks_after_it(take_rows):
     tasks = {name: Task(f"own_tasks:{name}", {}, {}) for name in ("crashes", "lacks", "raises")}
     tasks["connect-four"] = accelerator.TASKS["connect-four"]
     tasks["works"] = Task("own_tasks:works", {"size": 100}, {"size": 1})
-    code, rows = rows_of(tasks)
+    code, rows = take_rows(tasks)
     assert code == 1
     assert [(row["bench"], row["status"], row.get("reason")) for row in rows] == [
         ("crashes", "measured", None),
@@ -70,7 +70,7 @@ def test_no_failure_stops_the_tasks_after_it(rows_of):
     assert all(" on cpu, at a small size: " in as_text(row) for row in rows)
 
 
-def test_an_accelerator_gets_the_full_sizes_and_a_hung_task_is_stopped(rows_of, monkeypatch):
+def test_an_accelerator_gets_the_full_sizes_and_a_hung_task_is_stopped(take_rows, monkeypatch):
     monkeypatch.setattr(accelerator, "_machine", lambda files: {"device": "H", "platform": "gpu"})
     monkeypatch.setattr(accelerator, "TASK_SECONDS", 3)
     tasks = {
@@ -78,7 +78,7 @@ def test_an_accelerator_gets_the_full_sizes_and_a_hung_task_is_stopped(rows_of, 
         "works": Task("own_tasks:works", {"size": 100}, {"size": 1}, timed=False),
         "raises": Task("own_tasks:raises", {}, {}),
     }
-    _, (works, hangs) = rows_of(tasks, "--only", "hangs", "works", "--jobs", "2")
+    _, (works, hangs) = take_rows(tasks, "--only", "hangs", "works", "--jobs", "2")
     assert (works["ours"], works["status"], works["sizes"]) == (100, "failed", "full")
     assert hangs["reason"] == "it was stopped after 3 seconds"
 

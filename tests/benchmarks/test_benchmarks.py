@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 import pytest
 
-from experiments import replay_scaling
+from benchmarks import replay_scaling
 from jaxzero.benchmarks import arena, prioritised_replay, replay, search, self_play, traversal
 from jaxzero.cli import bench
 from tests.support import KEY, TINY, TINY_MUZERO

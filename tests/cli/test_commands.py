@@ -5,7 +5,7 @@ import sys
 import pytest
 
 import jaxzero as jz
-from jaxzero.training.recipes import Recipe
+from jaxzero.runs.recipes import Recipe
 from tests.support import TINY_RUN, flags
 
 

@@ -7,15 +7,15 @@ import jax
 import pytest
 
 import jaxzero as jz
+from jaxzero._utils.memory import size_in_bytes
 from jaxzero.algorithms.alphazero.sizing import LONGEST_GAME
+from jaxzero.algorithms.common.scaling import Sizes
+from jaxzero.algorithms.presets import ACCELERATOR, PRESETS, accelerator_form, all_presets
 from jaxzero.algorithms.registry import ALGORITHMS
-from jaxzero.algorithms.scaling import Sizes
 from jaxzero.cli.main import main
-from jaxzero.config.memory import size_in_bytes
-from jaxzero.training import recipes
-from jaxzero.training.player import state_shapes
-from jaxzero.training.presets import ACCELERATOR, PRESETS, accelerator_form, all_presets
-from jaxzero.training.recipes import Recipe
+from jaxzero.runs import recipes
+from jaxzero.runs.player import state_shapes
+from jaxzero.runs.recipes import Recipe
 from tests.support import trained
 
 GIB = 2**30

@@ -8,10 +8,10 @@ import jax
 import pytest
 
 import jaxzero as jz
+from jaxzero._utils import hardware
 from jaxzero.cli.main import main
-from jaxzero.config import hardware
+from jaxzero.storage.folder import RunFolder
 from jaxzero.training import api
-from jaxzero.training.folder import RunFolder
 from tests.support import TINY_RUN
 
 PREALLOCATE = "XLA_PYTHON_CLIENT_PREALLOCATE"

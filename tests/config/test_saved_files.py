@@ -5,7 +5,7 @@ import json
 import pytest
 
 import jaxzero as jz
-from jaxzero.evaluation.policy_files import policy_table, read_policy
+from jaxzero.exact.policy_files import policy_table, read_policy
 
 SAVED = pytest.mark.parametrize(
     ("encoding", "ending"),

@@ -5,8 +5,9 @@ import numpy as np
 import pytest
 
 import jaxzero as jz
-from jaxzero.config import files
-from jaxzero.training.recipes import Recipe
+from jaxzero._utils import files
+from jaxzero.config.toml import to_toml
+from jaxzero.runs.recipes import Recipe
 
 TOML = 'preset = "tic-tac-toe"\n# été\nseed = 7\n\n[search]\nsimulations = 12\n'
 
@@ -41,7 +42,7 @@ def test_a_budget_replaces_the_whole_of_the_old_one():
 
 def test_a_config_survives_toml_even_with_numpy_numbers():
     config = jz.AlphaZeroConfig(seed=np.int64(3), minutes=np.float32(0.5), discount=1)
-    table = tomllib.loads(files.to_toml(dataclasses.asdict(config)))
+    table = tomllib.loads(to_toml(dataclasses.asdict(config)))
     assert jz.AlphaZeroConfig().replace(**table) == config
 
 

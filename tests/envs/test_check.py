@@ -3,7 +3,7 @@ import jax.numpy as jnp
 import pytest
 
 import jaxzero as jz
-from jaxzero.envs.tic_tac_toe import TicTacToe
+from jaxzero.games.tic_tac_toe import TicTacToe
 from tests.support import Coin, Corridor, Endless, ExtraTurn, KeyedCoin
 
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import jaxzero as jz
-from jaxzero.envs.batched import random_legal
+from jaxzero._utils.masks import random_legal
 from tests.support import KEY
 
 GAME, SMALL = jz.make_env("lost-cities"), jz.make_env("lost-cities-small")

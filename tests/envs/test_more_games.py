@@ -9,11 +9,11 @@ import pyspiel
 import pytest
 
 import jaxzero as jz
-from jaxzero.agents.pig import winning_chances
-from jaxzero.envs.batched import random_legal
-from jaxzero.envs.othello import Othello
-from jaxzero.envs.pig import Pig
+from jaxzero._utils.masks import random_legal
 from jaxzero.envs.symmetry import symmetry_tables
+from jaxzero.games.othello import Othello
+from jaxzero.games.pig.bots import winning_chances
+from jaxzero.games.pig.rules import Pig
 from tests.support import KEY, at
 
 SOGO, OTHELLO, PIG = map(jz.make_env, ["sogo", "othello-6x6", "pig"])

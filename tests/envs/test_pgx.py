@@ -4,8 +4,8 @@ import pgx
 import pytest
 
 import jaxzero as jz
-from jaxzero.envs.go_scoring import area_scores
-from jaxzero.envs.pgx_adapter import GAMES
+from jaxzero.envs.adapters.go_scoring import area_scores
+from jaxzero.envs.adapters.pgx import GAMES
 from jaxzero.envs.symmetry import symmetry_tables
 from tests.support import KEY
 

@@ -9,7 +9,7 @@ import pytest
 
 import jaxzero as jz
 from experiments.leduc import open_spiel_nash_conv
-from jaxzero.evaluation.policy_files import policy_table
+from jaxzero.exact.policy_files import policy_table
 from tests.support import CONNECT_FOUR, Coin, Endless, KeyedCoin, at
 
 tree_of = functools.cache(lambda name: jz.game_tree(jz.make_env(name)))

@@ -5,11 +5,12 @@ import numpy as np
 import pytest
 
 import jaxzero as jz
-from jaxzero.envs.sogo import cube_lines
-from jaxzero.networks import cube, lines
+from jaxzero.algorithms.common.networks import make_network
+from jaxzero.games.sogo import network as cube
+from jaxzero.games.sogo.rules import cube_lines
+from jaxzero.networks import lines
 from jaxzero.networks.config import NetworkConfig
 from jaxzero.networks.convolution import convolve
-from jaxzero.networks.policy_value import make_network
 from tests.support import CONNECT_FOUR, KEY, ExtraTurn, at
 
 

@@ -6,9 +6,9 @@ import pytest
 
 import jaxzero as jz
 from jaxzero.cli.main import main
-from jaxzero.envs.registry import GAMES
 from jaxzero.evaluation.game import Game
-from jaxzero.playing.sitting import Sitting
+from jaxzero.games.registry import GAMES
+from jaxzero.playing.human_game import HumanGame
 from jaxzero.playing.terminal import play_in_terminal
 from tests.support import Endless
 
@@ -26,7 +26,7 @@ def play(capsys, monkeypatch):
 
 def sitting(env, **options):
     usual = {"seat": "first", "strength": "hard", "simulations": None, "seed": 0}
-    return Sitting.against("random", env=env, **usual | options)
+    return HumanGame.against("random", env=env, **usual | options)
 
 
 @pytest.mark.slow

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from jaxzero import Ring, TrainState
-from jaxzero.replay.packing import Layout
-from jaxzero.training.checkpoints import Checkpoints
+from jaxzero._utils.packing import Layout
+from jaxzero.storage.checkpoints import Checkpoints
 from tests.support import KEY, assert_same
 
 add = jax.jit(Ring.add)

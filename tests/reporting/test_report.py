@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 import jaxzero as jz
 from jaxzero.cli.main import main
 from jaxzero.reporting.groups import POINTS, read_groups
-from jaxzero.training.folder import RunFolder
+from jaxzero.storage.folder import RunFolder
 
 HOSTILE = "<img src=x onerror=\"window.ran=1\"><script>window.ran=1<!-- & {{ 7*7 }} 'é'"
 

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import jaxzero as jz
-from jaxzero.agents.pig import winning_chances
-from jaxzero.envs.pig import Pig
+from jaxzero.games.pig.bots import winning_chances
+from jaxzero.games.pig.rules import Pig
 from tests.support import KEY, Coin, KeyedCoin, at, constant_network
 
 POLICIES = pytest.mark.parametrize("policy", ["gumbel", "puct"])

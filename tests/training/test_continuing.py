@@ -9,12 +9,12 @@ import jax
 import pytest
 
 import jaxzero as jz
+from jaxzero.algorithms.presets import PRESETS
 from jaxzero.cli.main import main
-from jaxzero.training import recipes
+from jaxzero.runs import recipes
+from jaxzero.runs.recipes import Recipe
+from jaxzero.storage.folder import RunFolder
 from jaxzero.training.continuing import continued_algorithm
-from jaxzero.training.folder import RunFolder
-from jaxzero.training.presets import PRESETS
-from jaxzero.training.recipes import Recipe
 from tests.support import TINY_RUN, assert_same
 
 STORED = Path(__file__).parents[1] / "stored"

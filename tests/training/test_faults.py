@@ -15,13 +15,13 @@ import optax
 import pytest
 
 import jaxzero as jz
-from experiments import kill_and_resume
-from experiments.kill_and_resume import untimed
-from jaxzero.training.checkpoints import Checkpoints
-from jaxzero.training.exports import read_arrays, write_arrays
-from jaxzero.training.folder import RunFolder
+from benchmarks import kill_and_resume
+from benchmarks.kill_and_resume import untimed
+from jaxzero.storage.checkpoints import Checkpoints
+from jaxzero.storage.exports import read_arrays, write_arrays
+from jaxzero.storage.folder import RunFolder
+from jaxzero.storage.tables import fitted
 from jaxzero.training.signals import stop_requests
-from jaxzero.training.tables import fitted
 from tests.support import TINY_RUN, assert_same, flags, tiny
 
 

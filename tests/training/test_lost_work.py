@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 import jaxzero as jz
-from jaxzero.training import streaming
+from jaxzero.storage import streaming
 from tests.support import TINY_DQN, TINY_RUN, assert_same
 
 UNMATCHED = TINY_RUN | {"evaluation": {"every": 0}}

@@ -8,8 +8,8 @@ import psutil
 import pytest
 
 import jaxzero as jz
-from jaxzero.config import memory
-from jaxzero.config.memory import host_limit, require_room, size_in_bytes
+from jaxzero._utils import memory
+from jaxzero._utils.memory import host_limit, require_room, size_in_bytes
 from jaxzero.training.job import Job
 from tests.support import TINY_RUN, tiny
 

@@ -9,10 +9,10 @@ import pytest
 from tensorboardX.proto.event_pb2 import Event
 
 import jaxzero as jz
-from experiments.kill_and_resume import untimed
+from benchmarks.kill_and_resume import untimed
 from jaxzero.algorithms.collectives import Tally
-from jaxzero.training.folder import RunFolder
-from jaxzero.training.metrics import Totals
+from jaxzero.storage.folder import RunFolder
+from jaxzero.storage.metrics import Totals
 from tests.support import TINY_RUN, ExtraTurn, assert_same, tiny
 
 

@@ -10,8 +10,8 @@ import pytest
 import scipy.stats
 
 import jaxzero as jz
-from experiments.kill_and_resume import untimed
-from jaxzero.training.checkpoints import Checkpoints
+from benchmarks.kill_and_resume import untimed
+from jaxzero.storage.checkpoints import Checkpoints
 from tests.support import TINY_RUN, assert_same
 
 

@@ -13,12 +13,13 @@ import pytest
 from jax.sharding import Mesh
 
 import jaxzero as jz
-from experiments.kill_and_resume import untimed
-from jaxzero.training import hosts, streaming
-from jaxzero.training.checkpoints import Checkpoints
-from jaxzero.training.devices import AXIS, Spread
-from jaxzero.training.exports import read_about
-from jaxzero.training.streaming import DeviceArray, DiskArray
+from benchmarks.kill_and_resume import untimed
+from jaxzero._utils import hosts
+from jaxzero.storage import streaming
+from jaxzero.storage.checkpoints import Checkpoints
+from jaxzero.storage.exports import read_about
+from jaxzero.storage.streaming import DeviceArray, DiskArray
+from jaxzero.training.devices import AXIS, DeviceLayout
 from tests.support import TINY_RUN, assert_resumes_bit_for_bit, assert_same
 
 CHUNK_BYTES = 1024
@@ -47,7 +48,7 @@ def train(out, **changes):
 
 
 def by_lane(devices, seeds=1):
-    return Spread(Mesh(jax.devices()[:devices], (AXIS,)), seeds).shardings.lanes
+    return DeviceLayout(Mesh(jax.devices()[:devices], (AXIS,)), seeds).shardings.lanes
 
 
 def buffer_chunks(checkpoint):

@@ -15,7 +15,7 @@ from packaging.version import Version
 
 import jaxzero as jz
 from jaxzero.cli.main import main
-from jaxzero.training import streaming
+from jaxzero.storage import streaming
 from tests.support import TINY, TINY_CFR, TINY_DQN, TINY_MUZERO, flags, tiny
 
 STORED = Path(__file__).parents[1] / "stored"

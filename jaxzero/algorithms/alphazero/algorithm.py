@@ -13,7 +13,6 @@ from jax import Array
 
 from jaxzero.agents.base import Agent
 from jaxzero.agents.trained import network_agent, search_agent
-from jaxzero.algorithms.acting import lane_keys, with_next_key
 from jaxzero.algorithms.alphazero.config import AlphaZeroConfig
 from jaxzero.algorithms.alphazero.examples import example_spec, holding, settled_examples
 from jaxzero.algorithms.alphazero.forks import Fork
@@ -22,10 +21,11 @@ from jaxzero.algorithms.alphazero.self_play import self_play
 from jaxzero.algorithms.alphazero.state import Lanes, Shared
 from jaxzero.algorithms.base import Algorithm, Clock, Metrics, Phase, TrainState
 from jaxzero.algorithms.collectives import device_count, total
-from jaxzero.algorithms.examples import under_random_symmetries
-from jaxzero.algorithms.learning import Loss, idle_metrics, learning_metrics, mean_gradients
-from jaxzero.algorithms.optimizer import rate_share, stepped
-from jaxzero.algorithms.targets import Target
+from jaxzero.algorithms.common.acting import lane_keys, with_next_key
+from jaxzero.algorithms.common.examples import under_random_symmetries
+from jaxzero.algorithms.common.learning import Loss, idle_metrics, learning_metrics, mean_gradients
+from jaxzero.algorithms.common.optimizer import rate_share, stepped
+from jaxzero.algorithms.common.targets import Target
 from jaxzero.config.base import SettingError
 from jaxzero.envs.base import Env, blank_observations
 from jaxzero.envs.batched import BatchedEnv

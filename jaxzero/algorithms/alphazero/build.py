@@ -14,14 +14,15 @@ from jaxzero.algorithms.alphazero.config import AlphaZeroConfig
 from jaxzero.algorithms.alphazero.examples import example_spec, settling_span
 from jaxzero.algorithms.alphazero.loss import policy_value_loss
 from jaxzero.algorithms.base import names_of_own
-from jaxzero.algorithms.learning import Loss, check_loss
-from jaxzero.algorithms.optimizer import make_optimizer
-from jaxzero.algorithms.targets import Target
+from jaxzero.algorithms.common.learning import Loss, check_loss
+from jaxzero.algorithms.common.networks import make_network
+from jaxzero.algorithms.common.optimizer import make_optimizer
+from jaxzero.algorithms.common.targets import Target
 from jaxzero.config.base import SettingError, blaming
 from jaxzero.envs.base import Env, State, blank_observations, require_plannable
 from jaxzero.networks.base import Network, check_network
 from jaxzero.networks.config import NetworkConfig
-from jaxzero.networks.policy_value import cast_for_search, make_network
+from jaxzero.networks.policy_value import cast_for_search
 from jaxzero.search.planner import Plan, Planner, check_plan, make_planner
 
 

@@ -12,11 +12,11 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxzero.algorithms.examples import Examples, fitted_examples, held_by_age, position_spec
-from jaxzero.algorithms.targets import Target, named_at_end, target_specs
-from jaxzero.config.errors import UserError
+from jaxzero._utils.trees import select
+from jaxzero.algorithms.common.examples import Examples, fitted_examples, held_by_age, position_spec
+from jaxzero.algorithms.common.targets import Target, named_at_end, target_specs
 from jaxzero.envs.base import Env
-from jaxzero.envs.batched import select
+from jaxzero.errors import UserError
 from jaxzero.replay.ring import Ring
 
 BOOKKEEPING = ("link", "last")

@@ -11,7 +11,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxzero.envs.batched import BatchedEnv, Games, select
+from jaxzero._utils.trees import select
+from jaxzero.envs.batched import BatchedEnv, Games
 from jaxzero.search.planner import Plan
 
 

@@ -6,11 +6,13 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from jaxzero._utils.loops import any_lane
+from jaxzero._utils.trees import select
 from jaxzero.algorithms.alphazero.config import GatingConfig
 from jaxzero.algorithms.base import Metrics
 from jaxzero.algorithms.collectives import device_count, total
 from jaxzero.envs.base import Env
-from jaxzero.envs.batched import BatchedEnv, Games, any_lane, select
+from jaxzero.envs.batched import BatchedEnv, Games
 from jaxzero.search.planner import Planner
 
 

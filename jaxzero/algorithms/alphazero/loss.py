@@ -6,9 +6,9 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxzero.algorithms.examples import Examples
+from jaxzero._utils.masks import mask_logits
+from jaxzero.algorithms.common.examples import Examples
 from jaxzero.networks.base import Network
-from jaxzero.search.model import mask_logits
 
 
 def policy_value_loss(

@@ -7,20 +7,20 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxzero.algorithms.acting import Standing, choose
 from jaxzero.algorithms.alphazero.config import AlphaZeroConfig
 from jaxzero.algorithms.alphazero.examples import MAX_WAIT, return_terms, settle, settling_span
 from jaxzero.algorithms.alphazero.forks import runner_up
 from jaxzero.algorithms.alphazero.state import Lanes
 from jaxzero.algorithms.base import Metrics
 from jaxzero.algorithms.collectives import total
-from jaxzero.algorithms.targets import Target, named_at_end
+from jaxzero.algorithms.common.acting import Standing, choose
+from jaxzero.algorithms.common.targets import Target, named_at_end
 from jaxzero.envs.base import Env
 from jaxzero.envs.batched import BatchedEnv
 from jaxzero.search.faults import faults_in_trees
 from jaxzero.search.model import mover_view
 from jaxzero.search.planner import Planner
-from jaxzero.search.reuse import forgotten
+from jaxzero.search.reuse import cleared_trees
 
 
 def self_play(
@@ -73,7 +73,7 @@ def self_play(
             games=games,
             gained=gained,
             fork=fork,
-            tree=forgotten(tree, after.finished) if config.search.reuse else None,
+            tree=cleared_trees(tree, after.finished) if config.search.reuse else None,
             ring=lanes.ring.add(jax.tree.map(lambda x: x[:, None], example)),
             unsettled=jnp.where(closed, 0, lanes.unsettled + 1),
         )

@@ -3,11 +3,11 @@
 import math
 from typing import Any
 
+from jaxzero._utils.memory import size_in_bytes
 from jaxzero.algorithms.alphazero.config import AlphaZeroConfig
 from jaxzero.algorithms.alphazero.examples import MAX_WAIT, example_spec, settling_span
-from jaxzero.algorithms.scaling import Sizes, fill_device, largest_batch
-from jaxzero.algorithms.sizing import LONG_GAME, most_lanes, power_of_two, ring_capacity
-from jaxzero.config.memory import size_in_bytes
+from jaxzero.algorithms.common.scaling import Sizes, fill_device, largest_batch
+from jaxzero.algorithms.common.sizing import LONG_GAME, most_lanes, power_of_two, ring_capacity
 from jaxzero.envs.base import Env, has_chance, state_spec
 from jaxzero.search.planner import tree_bytes
 

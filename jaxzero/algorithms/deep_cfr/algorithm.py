@@ -10,27 +10,27 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from jaxzero._utils.masks import mask_logits
+from jaxzero._utils.memory import size_in_bytes
 from jaxzero.agents.base import Agent, Decision, choose_among, memoryless
-from jaxzero.algorithms.acting import Standing, fault_metrics, lane_keys, with_next_key
 from jaxzero.algorithms.base import Algorithm, Clock, Metrics, Phase, TrainState
 from jaxzero.algorithms.collectives import device_count, require_divisible, total
+from jaxzero.algorithms.common.acting import Standing, fault_metrics, lane_keys, with_next_key
+from jaxzero.algorithms.common.examples import Examples
+from jaxzero.algorithms.common.learning import diverged
 from jaxzero.algorithms.deep_cfr.config import DeepCFRConfig
 from jaxzero.algorithms.deep_cfr.external import sample_externally
 from jaxzero.algorithms.deep_cfr.fitting import Fit, Learner
 from jaxzero.algorithms.deep_cfr.outcome import sample_outcomes
 from jaxzero.algorithms.deep_cfr.regrets import current_policy, regret_examples, strategy_examples
 from jaxzero.algorithms.deep_cfr.visits import Advice, Visits
-from jaxzero.algorithms.examples import Examples
-from jaxzero.algorithms.learning import diverged
 from jaxzero.config.base import SettingError
-from jaxzero.config.errors import UserError
-from jaxzero.config.memory import size_in_bytes
 from jaxzero.envs.base import Env, observation_spec, state_spec
 from jaxzero.envs.batched import TimeStep
-from jaxzero.envs.registry import may_have_faults
+from jaxzero.errors import UserError
+from jaxzero.games.registry import may_have_faults
 from jaxzero.replay.reservoir import Reservoir
 from jaxzero.replay.ring import Sample
-from jaxzero.search.model import mask_logits
 
 LAST_TURN = 2**30
 

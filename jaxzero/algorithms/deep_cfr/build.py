@@ -7,18 +7,17 @@ import jax
 import optax
 
 from jaxzero.algorithms.base import names_of_own
+from jaxzero.algorithms.common.learning import Loss, check_loss
+from jaxzero.algorithms.common.optimizer import make_optimizer
 from jaxzero.algorithms.deep_cfr import regrets
 from jaxzero.algorithms.deep_cfr.algorithm import DeepCFR
 from jaxzero.algorithms.deep_cfr.config import DeepCFRConfig, FitConfig, TraversalConfig
 from jaxzero.algorithms.deep_cfr.fitting import Learner
-from jaxzero.algorithms.learning import Loss, check_loss
-from jaxzero.algorithms.optimizer import make_optimizer
-from jaxzero.config.base import SettingError, require_none
-from jaxzero.config.errors import UserError
+from jaxzero.algorithms.deep_cfr.networks import make_regret_network
+from jaxzero.config.base import SettingError, raise_first_fault
 from jaxzero.envs.base import Env
-from jaxzero.envs.pgx_adapter import PgxEnv
+from jaxzero.errors import UserError
 from jaxzero.networks.base import Network, check_network
-from jaxzero.networks.regret import make_regret_network
 from jaxzero.replay.reservoir import LAP, MAX_CAPACITY
 
 MOST_LOG_WEIGHT = math.log(1e12)
@@ -31,7 +30,7 @@ def require_fit(env: Env) -> None:
             f"Deep CFR cannot play {env.name}: least regret gives an equilibrium only in a "
             "zero-sum game for two; choose one"
         )
-    if isinstance(env, PgxEnv) and env.hidden_information:
+    if env.hidden_information and not env.perfect_recall:
         raise UserError(
             f"Deep CFR cannot play {env.name}: its observations leave out earlier moves; "
             "choose kuhn or leduc"
@@ -156,4 +155,4 @@ def _require_consistent(env: Env, config: DeepCFRConfig) -> None:
         fit, least, most = getattr(config, kind), config.shards, config.shards * MAX_CAPACITY
         advice = f"with {least} shards, make it from {least} to {most}"
         faults.append((not least <= fit.capacity <= most, f"{kind}.capacity", advice))
-    require_none(faults)
+    raise_first_fault(faults)

@@ -4,8 +4,8 @@ import dataclasses
 from typing import Annotated, Literal
 
 from jaxzero.algorithms.config import OptimizerConfig, RunConfig
+from jaxzero.algorithms.deep_cfr.networks import RegretNetworkConfig
 from jaxzero.config.base import Bounds, Config, Count, NonNegative, Positive, Share, Whole
-from jaxzero.networks.config import RegretNetworkConfig
 
 Power = Annotated[float, Bounds(0, 3, "a number from 0 to 3")]
 

@@ -9,13 +9,14 @@ import jax.numpy as jnp
 import optax
 from jax import Array
 
+from jaxzero._utils.trees import select
 from jaxzero.algorithms.base import Metrics
 from jaxzero.algorithms.collectives import device_count
+from jaxzero.algorithms.common.learning import Loss, mean_gradients
+from jaxzero.algorithms.common.optimizer import rate_share, stepped
 from jaxzero.algorithms.deep_cfr.config import FitConfig
-from jaxzero.algorithms.learning import Loss, mean_gradients
-from jaxzero.algorithms.optimizer import rate_share, stepped
 from jaxzero.envs.base import Env, blank_observations
-from jaxzero.envs.batched import TimeStep, select
+from jaxzero.envs.batched import TimeStep
 from jaxzero.networks.base import Network
 from jaxzero.replay.reservoir import Places, Reservoir
 

@@ -6,12 +6,14 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from jaxzero._utils.loops import any_lane, long_loop
+from jaxzero._utils.masks import nth_legal
+from jaxzero._utils.trees import select
 from jaxzero.algorithms.deep_cfr.config import TraversalConfig
 from jaxzero.algorithms.deep_cfr.visits import Advice, Guide, Visits
 from jaxzero.envs.base import Env
-from jaxzero.envs.batched import BatchedEnv, Games, any_lane, nth_legal, select
+from jaxzero.envs.batched import BatchedEnv, Games
 from jaxzero.envs.faults import faults_in
-from jaxzero.envs.loops import long_loop
 
 
 class Moves(NamedTuple):

@@ -7,12 +7,11 @@ import jax.numpy as jnp
 import optax
 from jax import Array
 
+from jaxzero._utils.masks import highest, mask_logits
+from jaxzero.algorithms.common.examples import Examples
 from jaxzero.algorithms.deep_cfr.config import RegretConfig
 from jaxzero.algorithms.deep_cfr.visits import Visits
-from jaxzero.algorithms.examples import Examples
-from jaxzero.envs.batched import highest
 from jaxzero.networks.base import Network
-from jaxzero.search.model import mask_logits
 
 LEAST_WEIGHT = 2.0**-100
 

@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from jaxzero.algorithms import scaling
+from jaxzero._utils.memory import size_in_bytes
+from jaxzero.algorithms.common import scaling
+from jaxzero.algorithms.common.examples import position_spec
+from jaxzero.algorithms.common.sizing import item_bytes, power_of_two, ring_capacity
 from jaxzero.algorithms.deep_cfr.config import DeepCFRConfig
-from jaxzero.algorithms.examples import position_spec
-from jaxzero.algorithms.sizing import item_bytes, power_of_two, ring_capacity
-from jaxzero.config.memory import size_in_bytes
 from jaxzero.envs.base import Env, state_spec
-from jaxzero.envs.lost_cities import LostCities
+from jaxzero.games.networks import network_made_for
 
 MOST_NODES = 512
 """In a traversal. A game that may have more gets outcome sampling."""
@@ -31,9 +31,9 @@ def sized_for(env: Env) -> DeepCFRConfig:
         strategy={"weight_power": 2, "capacity": capacity},
         evaluation={"every": 200},
     )
-    if isinstance(env, LostCities):
-        own = {"network": {"torso": "colours"}, "per_seat": False}
-        config = config.replace(regrets={"reward_scale": 1 / env.cost}, advantage=own, strategy=own)
+    if made := network_made_for(env):
+        own, scale = {"network": {"torso": made.name}, "per_seat": False}, 1 / made.typical_return
+        config = config.replace(regrets={"reward_scale": scale}, advantage=own, strategy=own)
     # If the players alternate, each of the traverser's moves leads to one reply.
     own_moves = range(1, min(-(-env.max_moves // 2), MOST_NODES) + 1)
     if (nodes := 1 + 2 * sum(env.num_actions**made for made in own_moves)) <= MOST_NODES:

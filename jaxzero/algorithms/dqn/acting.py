@@ -6,15 +6,17 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxzero.agents.greedy import Recall, look
-from jaxzero.algorithms.acting import Standing
+from jaxzero._utils.masks import highest, nth_legal
+from jaxzero._utils.trees import zeroed
+from jaxzero.algorithms.common.acting import Standing
+from jaxzero.algorithms.common.examples import Examples
+from jaxzero.algorithms.common.history import as_learnt, last_slot, move_slot
+from jaxzero.algorithms.dqn.agent import Recall, look
 from jaxzero.algorithms.dqn.config import ActorConfig, DQNConfig
+from jaxzero.algorithms.dqn.networks import QNetwork
 from jaxzero.algorithms.dqn.state import Lanes, Shared
-from jaxzero.algorithms.examples import Examples
-from jaxzero.algorithms.history import as_learnt, last_slot, move_slot
 from jaxzero.envs.base import Env
-from jaxzero.envs.batched import BatchedEnv, Games, TimeStep, highest, nth_legal, zeroed
-from jaxzero.networks.q_network import QNetwork
+from jaxzero.envs.batched import BatchedEnv, Games, TimeStep
 
 
 class Choice(NamedTuple):

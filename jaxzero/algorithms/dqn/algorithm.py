@@ -11,24 +11,30 @@ import numpy as np
 import optax
 from jax import Array
 
+from jaxzero._utils.memory import size_in_bytes
 from jaxzero.agents.base import Agent
-from jaxzero.agents.greedy import Recall, greedy_agent
-from jaxzero.algorithms.acting import Standing, lane_keys, with_next_key
 from jaxzero.algorithms.base import Clock, Metrics, Phase, Stepwise, TrainState
 from jaxzero.algorithms.collectives import device_count, total
+from jaxzero.algorithms.common.acting import Standing, lane_keys, with_next_key
+from jaxzero.algorithms.common.history import (
+    finished_games,
+    holding,
+    move_spec,
+    replay_of,
+    with_moves,
+)
+from jaxzero.algorithms.common.learning import Loss, idle_metrics, learning_metrics, mean_gradients
+from jaxzero.algorithms.common.optimizer import rate_share, stepped
 from jaxzero.algorithms.dqn.acting import Choice, Played, choose, epsilon, moved_on, started_anew
+from jaxzero.algorithms.dqn.agent import Recall, greedy_agent
 from jaxzero.algorithms.dqn.config import DQNConfig
+from jaxzero.algorithms.dqn.networks import QNetwork, blank_frames
 from jaxzero.algorithms.dqn.state import Lanes, Shared
 from jaxzero.algorithms.dqn.targets import make_examples
 from jaxzero.algorithms.dqn.updating import after_update, draw_runs, is_ready
-from jaxzero.algorithms.history import finished_games, holding, move_spec, replay_of, with_moves
-from jaxzero.algorithms.learning import Loss, idle_metrics, learning_metrics, mean_gradients
-from jaxzero.algorithms.optimizer import rate_share, stepped
-from jaxzero.config.errors import UserError
-from jaxzero.config.memory import size_in_bytes
 from jaxzero.envs.base import Env, observation_spec
 from jaxzero.envs.batched import BatchedEnv, Games, TimeStep
-from jaxzero.networks.q_network import QNetwork, blank_frames
+from jaxzero.errors import UserError
 from jaxzero.replay.ring import Ring, Sample
 
 LEAST_ERROR = 1e-3

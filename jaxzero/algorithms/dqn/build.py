@@ -5,17 +5,17 @@ import functools
 import optax
 
 from jaxzero.algorithms.base import names_of_own
+from jaxzero.algorithms.common.learning import Loss, check_prioritised_loss
+from jaxzero.algorithms.common.optimizer import make_optimizer
 from jaxzero.algorithms.dqn.algorithm import DQN
 from jaxzero.algorithms.dqn.config import DQNConfig
 from jaxzero.algorithms.dqn.loss import q_loss
-from jaxzero.algorithms.learning import Loss, check_prioritised_loss
-from jaxzero.algorithms.optimizer import make_optimizer
-from jaxzero.config.base import require_none
-from jaxzero.config.errors import UserError
+from jaxzero.algorithms.dqn.networks import QNetwork, check_torso
+from jaxzero.algorithms.dqn.torsos import make_frame_torso
+from jaxzero.config.base import raise_first_fault
 from jaxzero.envs.base import Env
+from jaxzero.errors import UserError
 from jaxzero.networks.base import Network
-from jaxzero.networks.frames import make_frame_torso
-from jaxzero.networks.q_network import QNetwork, check_torso
 
 
 def require_fit(env: Env) -> None:
@@ -110,4 +110,4 @@ def _require_consistent(env: Env, config: DQNConfig) -> None:
             "an agent sees only its own turns of a match; use one frame and no memory",
         ),
     ]
-    require_none(faults)
+    raise_first_fault(faults)

@@ -9,6 +9,7 @@ from jaxzero.algorithms.config import (
     PriorityConfig,
     Steps,
 )
+from jaxzero.algorithms.dqn.torsos import QNetworkConfig
 from jaxzero.config.base import (
     Config,
     Count,
@@ -19,7 +20,6 @@ from jaxzero.config.base import (
     Share,
     Whole,
 )
-from jaxzero.networks.config import QNetworkConfig
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -6,8 +6,8 @@ import jax.numpy as jnp
 import optax
 from jax import Array
 
-from jaxzero.algorithms.examples import Examples
-from jaxzero.networks.q_network import QNetwork
+from jaxzero.algorithms.common.examples import Examples
+from jaxzero.algorithms.dqn.networks import QNetwork
 
 
 def q_loss(

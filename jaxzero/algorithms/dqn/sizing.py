@@ -5,20 +5,20 @@ import math
 
 import numpy as np
 
-from jaxzero.algorithms.dqn.config import DQNConfig
-from jaxzero.algorithms.history import move_spec
-from jaxzero.algorithms.scaling import LANES, Sizes, fill_device, largest_batch
-from jaxzero.algorithms.sizing import (
+from jaxzero.algorithms.common.history import move_spec
+from jaxzero.algorithms.common.scaling import LANES, Sizes, fill_device, largest_batch
+from jaxzero.algorithms.common.sizing import (
     LONG_GAME,
     most_lanes,
     own_objective,
     power_of_two,
     ring_capacity,
 )
+from jaxzero.algorithms.dqn.config import DQNConfig
+from jaxzero.algorithms.dqn.torsos import LEAST_SIDE
 from jaxzero.envs.base import Env, observation_spec
 from jaxzero.envs.random_play import largest_random_return
-from jaxzero.envs.registry import may_have_faults
-from jaxzero.networks.frames import LEAST_SIDE
+from jaxzero.games.registry import may_have_faults
 
 MAX_CAPACITY = 2**17
 RETURNS = (1, 10)

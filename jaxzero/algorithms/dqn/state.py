@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 from jax import Array
 
-from jaxzero.agents.greedy import Recall
 from jaxzero.algorithms.base import Clock
+from jaxzero.algorithms.dqn.agent import Recall
 from jaxzero.envs.batched import Games
 from jaxzero.replay.priorities import PrioritisedRing
 

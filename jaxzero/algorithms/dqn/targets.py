@@ -7,12 +7,12 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from jaxzero._utils.masks import mask_logits
+from jaxzero._utils.trees import zeroed
+from jaxzero.algorithms.common.examples import Examples
+from jaxzero.algorithms.common.history import n_steps
 from jaxzero.algorithms.dqn.config import DQNConfig
-from jaxzero.algorithms.examples import Examples
-from jaxzero.algorithms.history import n_steps
-from jaxzero.envs.batched import zeroed
-from jaxzero.networks.q_network import QNetwork
-from jaxzero.search.model import mask_logits
+from jaxzero.algorithms.dqn.networks import QNetwork
 
 
 def stacks(slots: Examples, at: Any, frames: int) -> Array:

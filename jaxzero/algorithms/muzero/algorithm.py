@@ -14,20 +14,21 @@ from jax import Array
 
 from jaxzero.agents.base import Agent
 from jaxzero.agents.trained import learned_search_agent, network_agent
-from jaxzero.algorithms.acting import lane_keys, with_next_key
 from jaxzero.algorithms.base import Algorithm, Clock, Metrics, Phase, TrainState
 from jaxzero.algorithms.collectives import device_count, total
-from jaxzero.algorithms.examples import Examples, under_random_symmetries
-from jaxzero.algorithms.history import finished_games, holding, replay_of
-from jaxzero.algorithms.learning import Loss, idle_metrics, learning_metrics, mean_gradients
+from jaxzero.algorithms.common.acting import lane_keys, with_next_key
+from jaxzero.algorithms.common.examples import Examples, under_random_symmetries
+from jaxzero.algorithms.common.history import finished_games, holding, replay_of
+from jaxzero.algorithms.common.learning import Loss, idle_metrics, learning_metrics, mean_gradients
+from jaxzero.algorithms.common.optimizer import rate_share, stepped
+from jaxzero.algorithms.common.targets import Target
 from jaxzero.algorithms.muzero.config import MuZeroConfig
 from jaxzero.algorithms.muzero.history import slot_spec
 from jaxzero.algorithms.muzero.reanalyse import reanalysed, reanalysed_shape
 from jaxzero.algorithms.muzero.returns import n_step_values, unrolled
 from jaxzero.algorithms.muzero.self_play import self_play
 from jaxzero.algorithms.muzero.state import Lanes, Shared
-from jaxzero.algorithms.optimizer import rate_share, stepped
-from jaxzero.algorithms.targets import Target
+from jaxzero.algorithms.muzero.view import view_model
 from jaxzero.envs.base import Env, blank_observations
 from jaxzero.envs.batched import BatchedEnv
 from jaxzero.networks.world_model import WorldModel
@@ -35,6 +36,7 @@ from jaxzero.replay.priorities import Draw, PrioritisedRing
 from jaxzero.replay.ring import Ring, Sample
 from jaxzero.search.learned import LearnedPlanner
 from jaxzero.search.planner import tree_bytes
+from jaxzero.viz.model import ModelView
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -147,6 +149,11 @@ class MuZero(Algorithm):
             return network_agent(self.env, self.network.evaluate, params)
         search = self.config.play.at_its_best(simulations)
         return learned_search_agent(self.env, self.network, params, search, self.config.discount)
+
+    def view_model(
+        self, params: Any, depth: int | None, seed: int, opening_moves: int
+    ) -> ModelView:
+        return view_model(self.env, self.network, self.config, params, depth, seed, opening_moves)
 
     def working_bytes(self) -> int:
         def latent(key: Array) -> Any:

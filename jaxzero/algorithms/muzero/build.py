@@ -9,17 +9,17 @@ import optax
 from jax import Array
 
 from jaxzero.algorithms.base import names_of_own
-from jaxzero.algorithms.learning import Loss, check_prioritised_loss
+from jaxzero.algorithms.common.learning import Loss, check_prioritised_loss
+from jaxzero.algorithms.common.optimizer import make_optimizer
+from jaxzero.algorithms.common.targets import Target
 from jaxzero.algorithms.muzero.algorithm import MuZero
 from jaxzero.algorithms.muzero.config import MuZeroConfig
 from jaxzero.algorithms.muzero.history import slot_spec
 from jaxzero.algorithms.muzero.loss import muzero_loss
-from jaxzero.algorithms.optimizer import make_optimizer
-from jaxzero.algorithms.targets import Target
+from jaxzero.algorithms.muzero.networks import make_world_model
 from jaxzero.config.base import SettingError, blaming
 from jaxzero.envs.base import Env, has_chance, require_plannable
 from jaxzero.envs.batched import BatchedEnv
-from jaxzero.networks.latent import make_world_model
 from jaxzero.networks.world_model import WorldModel, check_world_model
 from jaxzero.search.learned import LearnedPlanner, make_learned_planner
 from jaxzero.search.planner import check_plan

@@ -11,8 +11,8 @@ from jaxzero.algorithms.config import (
     Steps,
     UpdateConfig,
 )
+from jaxzero.algorithms.muzero.networks import WorldModelConfig
 from jaxzero.config.base import Bounds, Count, NonNegative, SettingError, Share
-from jaxzero.networks.config import WorldModelConfig
 from jaxzero.search.config import SearchConfig
 
 Unroll = Annotated[int, Bounds(1, 100, "a whole number from 1 to 100")]

@@ -5,12 +5,12 @@ from collections.abc import Mapping
 import jax
 from jax import Array
 
-from jaxzero.algorithms.examples import Examples, position_spec
-from jaxzero.algorithms.history import move_slot, move_spec
-from jaxzero.algorithms.targets import Target, named_at_end, target_specs
-from jaxzero.config.errors import UserError
+from jaxzero.algorithms.common.examples import Examples, position_spec
+from jaxzero.algorithms.common.history import move_slot, move_spec
+from jaxzero.algorithms.common.targets import Target, named_at_end, target_specs
 from jaxzero.envs.base import Env
 from jaxzero.envs.batched import TimeStep
+from jaxzero.errors import UserError
 from jaxzero.search.planner import Plan
 
 MASKS = ("has_policy", "has_value", "has_move", "has_observation")

@@ -8,8 +8,8 @@ import jax.numpy as jnp
 import optax
 from jax import Array
 
-from jaxzero.algorithms.examples import Examples
-from jaxzero.networks.base import over_runs
+from jaxzero._utils.trees import over_sequences
+from jaxzero.algorithms.common.examples import Examples
 from jaxzero.networks.world_model import SIGNS, WorldModel
 
 DYNAMICS_GRADIENT = 0.5
@@ -39,7 +39,7 @@ def unroll(network: WorldModel, params: Any, observation: Array, actions: Array)
     first = network.represent(params, observation)
     _, (later, reward, sign) = jax.lax.scan(move, first, actions.T)
     latents = jax.tree.map(lambda x, rest: jnp.concatenate([x[None], rest]), first, later)
-    policy, value, *_ = over_runs(functools.partial(network.predict, params), latents)
+    policy, value, *_ = over_sequences(functools.partial(network.predict, params), latents)
     return jax.tree.map(lambda x: x.swapaxes(0, 1), Unrolled(latents, policy, value, reward, sign))
 
 
@@ -87,10 +87,10 @@ def muzero_loss(
 def _inconsistency(network: WorldModel, params: Any, latents: Any, examples: Examples) -> Array:
     """EfficientZero's (Ye et al., 2021): 1 less the cosine of imagined and real projections."""
     project = functools.partial(network.project, params)
-    real = over_runs(
+    real = over_sequences(
         lambda observations: project(network.represent(params, observations))[0],
         examples["observation"][:, 1:],
     )
-    _, guess = over_runs(project, jax.tree.map(lambda x: x[:, 1:], latents))
+    _, guess = over_sequences(project, jax.tree.map(lambda x: x[:, 1:], latents))
     distance = optax.cosine_distance(guess, jax.lax.stop_gradient(real), epsilon=1e-6)
     return jnp.mean(distance * examples["has_observation"][:, 1:], axis=1)

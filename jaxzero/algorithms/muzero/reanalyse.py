@@ -4,10 +4,9 @@ from typing import Any
 
 from jax import Array
 
-from jaxzero.algorithms.examples import Examples
+from jaxzero._utils.trees import over_sequences, select
+from jaxzero.algorithms.common.examples import Examples
 from jaxzero.algorithms.muzero.config import LearnConfig
-from jaxzero.envs.batched import select
-from jaxzero.networks.base import over_runs
 from jaxzero.search.learned import LearnedPlanner
 
 
@@ -31,7 +30,7 @@ def reanalysed(
         kept = {name: slots[name] for name in ("policy", "value")}
         return select(last, kept, {"policy": plan.policy, "value": plan.value})
 
-    fresh = over_runs(searched, {name: x[:count, :length] for name, x in runs.items()})
+    fresh = over_sequences(searched, {name: x[:count, :length] for name, x in runs.items()})
     return runs | {
         name: runs[name].at[:count, :length].set(x.astype(runs[name].dtype))
         for name, x in fresh.items()

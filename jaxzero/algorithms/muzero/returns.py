@@ -6,10 +6,9 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxzero.algorithms.examples import Examples
-from jaxzero.algorithms.history import n_steps
-from jaxzero.envs.batched import zeroed
-from jaxzero.networks.base import over_runs
+from jaxzero._utils.trees import over_sequences, zeroed
+from jaxzero.algorithms.common.examples import Examples
+from jaxzero.algorithms.common.history import n_steps
 
 
 def n_step_values(
@@ -32,7 +31,7 @@ def n_step_values(
     gained, weight, at = n_steps(runs, count, steps, discount, runs["last"] | runs["explored"])
     if evaluate is None:
         return gained + weight * runs["value"][rows, at]
-    return gained + weight * over_runs(evaluate, runs["observation"][rows, at])
+    return gained + weight * over_sequences(evaluate, runs["observation"][rows, at])
 
 
 def unrolled(key: Array, runs: Examples, values: Array) -> Examples:

@@ -7,15 +7,16 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxzero.algorithms.acting import Standing, choose
+from jaxzero._utils.loops import any_lane
 from jaxzero.algorithms.base import Metrics
-from jaxzero.algorithms.history import as_learnt, last_slot, with_moves
+from jaxzero.algorithms.common.acting import Standing, choose
+from jaxzero.algorithms.common.history import as_learnt, last_slot, with_moves
+from jaxzero.algorithms.common.targets import Target
 from jaxzero.algorithms.muzero.config import MuZeroConfig
 from jaxzero.algorithms.muzero.history import searched_slot
 from jaxzero.algorithms.muzero.state import Lanes
-from jaxzero.algorithms.targets import Target
 from jaxzero.envs.base import Env
-from jaxzero.envs.batched import BatchedEnv, Games, any_lane
+from jaxzero.envs.batched import BatchedEnv, Games
 from jaxzero.networks.world_model import WorldModel
 from jaxzero.search.learned import LearnedPlanner
 

@@ -5,16 +5,16 @@ import math
 import jax
 import jax.numpy as jnp
 
-from jaxzero.algorithms.muzero.config import MuZeroConfig
-from jaxzero.algorithms.muzero.history import slot_spec
-from jaxzero.algorithms.scaling import Sizes, fill_device, largest_batch
-from jaxzero.algorithms.sizing import (
+from jaxzero.algorithms.common.scaling import Sizes, fill_device, largest_batch
+from jaxzero.algorithms.common.sizing import (
     LONG_GAME,
     most_lanes,
     own_objective,
     power_of_two,
     ring_capacity,
 )
+from jaxzero.algorithms.muzero.config import MuZeroConfig
+from jaxzero.algorithms.muzero.history import slot_spec
 from jaxzero.envs.base import Env
 from jaxzero.search.planner import tree_bytes
 

@@ -1,7 +1,5 @@
 """A view into the model: what it predicts along a real episode, beside what happened."""
 
-import dataclasses
-from pathlib import Path
 from typing import Any
 
 import jax
@@ -9,60 +7,37 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxzero.algorithms.examples import Examples
-from jaxzero.algorithms.muzero.algorithm import MuZero
-from jaxzero.algorithms.muzero.config import Unroll
+from jaxzero._utils.masks import random_legal
+from jaxzero.algorithms.common.examples import Examples
+from jaxzero.algorithms.muzero.config import MuZeroConfig, Unroll
 from jaxzero.algorithms.muzero.history import searched_slot
 from jaxzero.algorithms.muzero.loss import unroll
-from jaxzero.config.base import Count, Whole, checked
-from jaxzero.envs.batched import BatchedEnv, Games, random_legal
+from jaxzero.config.base import Whole, checked
+from jaxzero.envs.base import Env
+from jaxzero.envs.batched import BatchedEnv, Games
+from jaxzero.networks.world_model import WorldModel
 from jaxzero.search.learned import make_learned_planner
-from jaxzero.viz.model import plot_model
+from jaxzero.viz.model import ModelView
 
 MAX_MOVES = 2000
 """An episode is played for at most this many."""
 
 
-@dataclasses.dataclass(frozen=True)
-class ModelView:
-    """An episode of `T` moves. Rewards and values are for each mover, in the game's own units.
-
-    Row `d` of a prediction is made from the observation `d` moves earlier, and the moves since.
-    It is NaN where the episode has no such observation.
-    """
-
-    action: np.ndarray
-    """`[T]`."""
-    reward: np.ndarray
-    """`[T]`: what each move paid."""
-    value: np.ndarray
-    """`[T]`: the discounted return. After a limit, the network's value stands for the rest."""
-    policy: np.ndarray
-    """`[T, A]`: the search's."""
-    predicted_reward: np.ndarray
-    """`[depth + 1, T]`."""
-    predicted_value: np.ndarray
-    """`[depth + 1, T]`."""
-    predicted_policy: np.ndarray
-    """`[depth + 1, T, A]`, with no mask for illegal moves."""
-    action_names: tuple[str, ...]
-
-    def plot(self, file: str | Path | None = None, moves: int | None = None) -> Any:
-        """A matplotlib figure, of only the first `moves` if given, and saved to any `file`."""
-        figure = plot_model(**dataclasses.asdict(self), count=checked("moves", moves, Count | None))
-        if file is not None:
-            figure.savefig(file)
-        return figure
-
-
 def view_model(
-    algorithm: MuZero, params: Any, depth: int | None, seed: int, opening_moves: int
+    env: Env,
+    network: WorldModel,
+    config: MuZeroConfig,
+    params: Any,
+    depth: int | None,
+    seed: int,
+    opening_moves: int,
 ) -> ModelView:
     """Plays one episode with the agent in every seat; see `Run.view_model`."""
-    env, network, config = algorithm.env, algorithm.network, algorithm.config
     depth = checked("depth", config.learn.unroll if depth is None else depth, Unroll)
     key = jax.random.key(checked("seed", seed, Whole))
-    slots, value = _episode(algorithm, params, key, checked("opening_moves", opening_moves, Whole))
+    slots, value = _episode(
+        env, network, config, params, key, checked("opening_moves", opening_moves, Whole)
+    )
     returns = np.zeros(count := len(slots["action"]))
     for at in reversed(range(count)):
         returns[at] = value = slots["reward"][at] + config.discount * slots["sign"][at] * value
@@ -97,10 +72,9 @@ def view_model(
 
 
 def _episode(
-    algorithm: MuZero, params: Any, key: Array, opening_moves: int
+    env: Env, network: WorldModel, config: MuZeroConfig, params: Any, key: Array, opening_moves: int
 ) -> tuple[Examples, float]:
     """Its slots, `[T, ...]`, and the network's value for where it stopped."""
-    env, network, config = algorithm.env, algorithm.network, algorithm.config
     batched = BatchedEnv(env)
     planner = make_learned_planner(
         env, network, config.play.at_its_best(None), discount=config.discount

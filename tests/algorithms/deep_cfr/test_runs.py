@@ -10,7 +10,7 @@ import jaxzero as jz
 from jaxzero.algorithms.deep_cfr.algorithm import LAST_TURN
 from jaxzero.algorithms.deep_cfr.sizing import sized_for
 from jaxzero.cli.main import main
-from jaxzero.training.player import state_shapes
+from jaxzero.runs.player import state_shapes
 from tests.support import (
     KEY,
     TINY_CFR,

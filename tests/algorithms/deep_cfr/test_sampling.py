@@ -9,7 +9,7 @@ from jaxzero.algorithms.deep_cfr.external import sample_externally
 from jaxzero.algorithms.deep_cfr.outcome import sample_outcomes
 from jaxzero.algorithms.deep_cfr.regrets import current_policy, regret_examples
 from jaxzero.algorithms.deep_cfr.visits import Advice
-from jaxzero.evaluation.game_tree import in_proportion
+from jaxzero.exact.game_tree import in_proportion
 from tests.support import KEY, ExtraTurn, assert_same, tiny_cfr
 
 

@@ -12,7 +12,7 @@ import jaxzero as jz
 from jaxzero.agents.base import random_agent
 from jaxzero.benchmarks import mario
 from jaxzero.cli.main import main
-from jaxzero.envs import emulators
+from jaxzero.envs.adapters import gymnasium as emulators
 from tests.support import TINY_DQN, flags, tiny_dqn
 
 

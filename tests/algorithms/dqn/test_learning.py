@@ -7,11 +7,11 @@ import optax
 import pytest
 
 import jaxzero as jz
+from jaxzero._utils.memory import size_in_bytes
 from jaxzero.algorithms.dqn.updating import after_update, draw_runs
-from jaxzero.config.memory import size_in_bytes
-from jaxzero.training.devices import Spread, make_mesh
-from jaxzero.training.player import state_shapes
-from jaxzero.training.tables import fitted, flattened
+from jaxzero.runs.player import state_shapes
+from jaxzero.storage.tables import fitted, flattened
+from jaxzero.training.devices import DeviceLayout, make_mesh
 from tests.support import (
     KEY,
     TINY_DQN,
@@ -177,7 +177,7 @@ def test_frames_are_stored_once_as_bytes_and_never_copied():
             return jnp.full((84, 84), state.board, jnp.uint8)
 
     algorithm = tiny_dqn(Screen(), network={"frames": 4}, replay={"capacity": 100_000})
-    shapes, spread = state_shapes(algorithm), Spread(make_mesh(jz.DQNConfig(devices=1)))
+    shapes, spread = state_shapes(algorithm), DeviceLayout(make_mesh(jz.DQNConfig(devices=1)))
     assert 100_000 * 84 * 84 < size_in_bytes(shapes.lanes.replay) < 0.71e9
     assert (
         spread.jit(algorithm.step).lower(shapes).compile().memory_analysis().temp_size_in_bytes

@@ -12,9 +12,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import jaxzero as jz
-from jaxzero.agents.greedy import Recall, look
+from jaxzero.algorithms.dqn.agent import Recall, look
 from jaxzero.algorithms.dqn.targets import make_examples, projected
-from jaxzero.networks.frames import convolved
+from jaxzero.algorithms.dqn.torsos import convolved
 from tests.support import CONNECT_FOUR, KEY, Counter, ExtraTurn, tiny_dqn
 
 FLAT = jz.Network(lambda key, frames: {}, lambda params, frames: frames.reshape(len(frames), -1))

@@ -9,9 +9,10 @@ import numpy as np
 import pytest
 
 import jaxzero as jz
+from jaxzero._utils.masks import mask_logits
 from jaxzero.algorithms.muzero.loss import unroll
 from jaxzero.algorithms.muzero.reanalyse import reanalysed
-from jaxzero.search.model import mask_logits, mover_view
+from jaxzero.search.model import mover_view
 from tests.support import CONNECT_FOUR, KEY, TIC_TAC_TOE, ExtraTurn, at, tiny_muzero
 
 

@@ -9,8 +9,8 @@ import pytest
 
 import jaxzero as jz
 from jaxzero.cli.main import main
-from jaxzero.training.devices import Spread, make_mesh
-from jaxzero.training.player import state_shapes
+from jaxzero.runs.player import state_shapes
+from jaxzero.training.devices import DeviceLayout, make_mesh
 from tests.support import (
     KEY,
     TINY_MUZERO,
@@ -142,7 +142,7 @@ def test_a_model_is_learnt_with_puct_and_the_view_shows_it(tmp_path):
 @pytest.mark.parametrize(("devices", "seeds"), [(1, 1), (2, 2)])
 def test_nothing_copies_the_ring_or_its_priorities(devices, seeds):
     algorithm = tiny_muzero(replay={"capacity": 2**22})
-    spread = Spread(make_mesh(jz.MuZeroConfig(devices=devices)), seeds)
+    spread = DeviceLayout(make_mesh(jz.MuZeroConfig(devices=devices)), seeds)
     shapes = spread.for_all_seeds(state_shapes(algorithm))
     memory = spread.jit(algorithm.step).lower(shapes).compile().memory_analysis()
     # The tree's second level, a sixteenth of its first, is the smallest array that matters.

@@ -1,0 +1,65 @@
+"""Reading the text files that users write, and writing TOML."""
+
+import contextlib
+import io
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import webencodings
+
+from jaxzero.errors import UserError
+
+MAX_TEXT_BYTES = 64 * 2**20
+
+
+def read_text(path: Path, most_bytes: int | None = None) -> str:
+    """The file's text, with every line ending as a newline.
+
+    It is read as UTF-8 unless a byte order mark says otherwise. A byte that is not UTF-8, as in an
+    accented note that Windows saved, becomes the replacement character.
+    """
+    require_local(path)
+    most_bytes = most_bytes or MAX_TEXT_BYTES
+    try:
+        with path.open("rb") as file:
+            data = file.read(most_bytes + 1)
+    except OSError as error:
+        raise UserError(f"cannot read {path}: {error.strerror}; check the path") from None
+    if len(data) > most_bytes:
+        raise UserError(f"{path} is over the limit of {most_bytes:,} bytes; give a smaller file")
+    text, _ = webencodings.decode(data, "utf-8")
+    if "\0" in text:
+        raise UserError(f"{path} is not a text file; save it as UTF-8")
+    return io.StringIO(text, newline=None).read()
+
+
+def require_local(path: Path) -> None:
+    """Refuses an address such as `gs://bucket/run`, which `Path` takes for a folder named `gs:`."""
+    if path.parts and re.fullmatch(r"[A-Za-z][\w+.-]+:", path.parts[0]) and not path.exists():
+        raise UserError(
+            f"{path.parts[0]}//{'/'.join(path.parts[1:])} is not on this machine's disks; "
+            "mount the bucket or server, and give the path of the mounted folder"
+        )
+
+
+def require_new(file: Path, *suffixes: str) -> None:
+    """Refuses to write to a `file` that exists, or whose name ends in none of `suffixes`."""
+    require_local(file)
+    if file.suffix.lower() not in suffixes:
+        raise UserError(f"cannot write to {file}; give a name that ends in {' or '.join(suffixes)}")
+    if file.exists():
+        raise UserError(f"{file} already exists; choose another name, or remove it")
+
+
+@contextlib.contextmanager
+def writing_atomically(path: Path) -> Iterator[Path]:
+    """Gives a path to write to, which becomes `path` only once it is whole."""
+    require_local(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.new")
+    try:
+        yield draft
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

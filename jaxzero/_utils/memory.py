@@ -1,0 +1,108 @@
+"""Refusing, before it starts, work that cannot fit in memory."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from pathlib import Path, PurePosixPath
+from typing import Any, NamedTuple
+
+import jax
+import psutil
+
+from jaxzero.errors import UserError
+
+PROCESS_FOLDER = Path("/proc/self")
+"""Where Linux lists this process's control groups (cgroups) and mounts."""
+LIMIT_FILES = {"cgroup": "memory.limit_in_bytes", "cgroup2": "memory.max"}
+"""The file with a cgroup's memory limit, by the type of file system: version 1 or version 2."""
+
+
+class Limit(NamedTuple):
+    size: int
+    """In bytes."""
+    source: str
+    """What sets it, in words that the size can follow, such as `the host has`."""
+
+
+def size_in_bytes(arrays: Any) -> int:
+    """Of a pytree of arrays, or of their shapes."""
+    return sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(arrays))
+
+
+def require_room(
+    device_bytes: float,
+    what: str,
+    fix: str,
+    *,
+    host_bytes: float = 0,
+    devices: Sequence[jax.Device] | None = None,
+) -> None:
+    """Raises `UserError`, naming the limit, if work cannot fit on its devices or on the host.
+
+    Args:
+        device_bytes: what the work needs on each device. CPU devices take it from the host.
+        what: the work, as the subject of the message.
+        fix: the advice that ends the message.
+        host_bytes: what the work needs on the host besides.
+        devices: this process's devices for the work; by default, its first.
+    """
+
+    def require(needed: float, kind: str, limit: Limit) -> None:
+        if needed > limit.size:
+            raise UserError(
+                f"{what} needs {needed / 2**30:.2f} GiB of {kind} memory, "
+                f"and {limit.source} {limit.size / 2**30:.2f} GiB; {fix}"
+            )
+
+    for device in devices or jax.local_devices()[:1]:
+        if device.platform == "cpu":
+            host_bytes += device_bytes
+        elif size := (device.memory_stats() or {}).get("bytes_limit"):
+            source = f"JAX's limit on device {device.id} ({device.device_kind}) is"
+            require(device_bytes, "device", Limit(size, source))
+    require(host_bytes, "host", host_limit())
+
+
+def host_limit() -> Limit:
+    """The host's memory, or the tightest cgroup limit if that is less, as in a container."""
+    limits = [Limit(psutil.virtual_memory().total, "the host has")]
+    for file in _cgroup_limit_files():
+        # A cgroup without a limit has no such file, or one that says "max".
+        with contextlib.suppress(OSError, ValueError):
+            limits.append(Limit(int(file.read_text()), f"the cgroup limit in {file} is"))
+    return min(limits)
+
+
+def _cgroup_limit_files() -> Iterator[Path]:
+    """The limit files of this process's cgroup and its ancestors, whose limits all apply."""
+    cgroups = _own_cgroups()
+    for line in _process_lines("mountinfo"):
+        mount, _, file_system = line.partition(" - ")
+        kind = file_system.partition(" ")[0]
+        if kind not in cgroups:
+            continue
+        # A container may mount only a subtree of the cgroups, which begins at `root`.
+        root, mount_point = mount.split(" ")[3:5]
+        if cgroups[kind].is_relative_to(root):
+            own = cgroups[kind].relative_to(root)
+            yield from (
+                Path(mount_point, group, LIMIT_FILES[kind]) for group in (own, *own.parents)
+            )
+
+
+def _own_cgroups() -> dict[str, PurePosixPath]:
+    """The cgroups that can limit this process's memory, with the keys of `LIMIT_FILES`."""
+    cgroups = {}
+    for line in _process_lines("cgroup"):
+        controllers, _, path = line.partition(":")[2].partition(":")
+        if not controllers:
+            cgroups["cgroup2"] = PurePosixPath(path)
+        elif "memory" in controllers.split(","):
+            cgroups["cgroup"] = PurePosixPath(path)
+    return cgroups
+
+
+def _process_lines(name: str) -> list[str]:
+    try:
+        return (PROCESS_FOLDER / name).read_text(errors="replace").splitlines()
+    except OSError:  # Only Linux has these files.
+        return []

@@ -1,0 +1,161 @@
+"""AlphaZero's presets."""
+
+from typing import Any
+
+from jaxzero.algorithms.common.presets import Preset
+
+CONNECT_FOUR: dict[str, Any] = {
+    "env": "connect-four",
+    "minutes": 10,
+    "cpu_devices": 4,
+    "search_value_share": 0.15,
+    "network": {"torso": "lines", "width": 128, "blocks": 2, "column_channels": 64},
+    "search": {"simulations": 6, "considered_actions": 3, "prior_temperature": 2.5},
+    "play": {"policy": "gumbel"},
+    "self_play": {
+        "lanes": 512,
+        "moves": 16,
+        "sampled_moves": 0,
+        "opening_moves": 6,
+        "random_opening_share": 0.7,
+        "fork_share": 0.8,
+    },
+    "replay": {"capacity": 2**20, "initial_window": 0.05},
+    "learn": {"batch": 2048, "updates": 12, "average": 0.95},
+    "optimizer": {"muon_learning_rate": 0.05},
+    "evaluation": {"every": 50, "opponents": ["random", "minimax:2"]},
+}
+
+CONNECT_FOUR_HOUR: dict[str, Any] = CONNECT_FOUR | {
+    "minutes": 60,
+    "network": {"torso": "lines", "width": 192, "blocks": 2, "column_channels": 96},
+    "search": CONNECT_FOUR["search"] | {"simulations": 8},
+    "play": {"policy": "gumbel", "simulations": 256, "prior_temperature": 1.5, "value_scale": 0.1},
+    "self_play": CONNECT_FOUR["self_play"] | {"lanes": 1024},
+    "replay": {"capacity": 2**22, "initial_window": 0.03},
+    "learn": {"batch": 4096, "updates": 10, "average": 0.98},
+    "optimizer": {"muon_learning_rate": 0.04},
+}
+
+TIC_TAC_TOE: dict[str, Any] = {
+    "env": "tic-tac-toe",
+    "iterations": 80,
+    "search_value_share": 1.0,
+    "network": {"torso": "mlp", "width": 96, "blocks": 1},
+    "search": {"simulations": 12, "prior_temperature": 2.5},
+    "play": {"simulations": 32},
+    "self_play": {"lanes": 128, "moves": 16, "random_share": 0.7},
+    "replay": {"capacity": 2**14},
+    "learn": {"batch": 512, "updates": 16},
+    "evaluation": {"every": 40, "opponents": ["random", "minimax:9"]},
+}
+
+SOGO: dict[str, Any] = CONNECT_FOUR | {
+    "env": "sogo",
+    "network": {"torso": "cube", "width": 96, "blocks": 1, "column_channels": 48},
+    "search": {"simulations": 8, "considered_actions": 4, "prior_temperature": 2.5},
+    "self_play": CONNECT_FOUR["self_play"] | {"opening_moves": 4},
+    "optimizer": {"muon_learning_rate": 0.03, "learning_rate": 0.005},
+    "evaluation": {"every": 100, "opponents": ["minimax:2"]},
+}
+
+OTHELLO: dict[str, Any] = SOGO | {
+    "env": "othello-6x6",
+    "network": {"torso": "mlp", "width": 192, "blocks": 2},
+    "self_play": CONNECT_FOUR["self_play"],
+    "optimizer": {"muon_learning_rate": 0.03},
+}
+
+PIG: dict[str, Any] = {
+    "env": "pig",
+    "minutes": 5,
+    "cpu_devices": 4,
+    "search_value_share": 0.15,
+    "network": {"torso": "mlp", "width": 64, "blocks": 1},
+    "search": {"simulations": 14, "value_scale": 1.0, "prior_temperature": 2.0},
+    "play": {"exploration": 0.5},
+    "self_play": {"lanes": 512, "moves": 16},
+    "replay": {"capacity": 2**20, "initial_window": 0.05},
+    "learn": {"batch": 2048, "updates": 8, "average": 0.98},
+    "optimizer": {"decay_start": 0.2},
+    "evaluation": {"every": 200, "opponents": ["optimal"]},
+}
+
+
+def _for_one_accelerator(
+    env: str,
+    *,
+    minutes: int,
+    width: int,
+    blocks: int,
+    simulations: int,
+    considered: int,
+    window: float,
+) -> dict[str, Any]:
+    """The first replay `window` is a share of each lane's 1,024 moves, and must hold a game."""
+    return {
+        "env": env,
+        "minutes": minutes,
+        "network": {"torso": "resnet", "width": width, "blocks": blocks, "dtype": "bfloat16"},
+        "search": {
+            "simulations": simulations,
+            "considered_actions": considered,
+            "prior_temperature": 2.0,
+        },
+        "self_play": CONNECT_FOUR["self_play"] | {"lanes": 4096, "moves": 8},
+        "replay": {"capacity": 2**22, "initial_window": window},
+        "learn": {"batch": 4096, "updates": 16, "average": 0.95},
+        "evaluation": {"every": 100},
+    }
+
+
+PRESETS = {
+    "connect-four": Preset("AlphaZero on Connect Four, tuned for a CPU", "alphazero", CONNECT_FOUR),
+    "connect-four-hour": Preset(
+        "AlphaZero on Connect Four, as the shipped network was trained",
+        "alphazero",
+        CONNECT_FOUR_HOUR,
+    ),
+    "tic-tac-toe": Preset("AlphaZero on tic-tac-toe, to perfect play", "alphazero", TIC_TAC_TOE),
+    "sogo": Preset("AlphaZero on Sogo, four in a line in a cube", "alphazero", SOGO),
+    "othello-6x6": Preset("AlphaZero on Othello's small board", "alphazero", OTHELLO),
+    "pig": Preset("AlphaZero on Pig, a game with a die", "alphazero", PIG),
+    "connect-four-accelerator": Preset(
+        "AlphaZero on Connect Four, sized for one GPU or TPU (unmeasured)",
+        "alphazero",
+        _for_one_accelerator(
+            "connect-four", minutes=5, width=64, blocks=5, simulations=16, considered=4, window=0.05
+        )
+        | {"play": CONNECT_FOUR["play"]},
+    ),
+    "othello-accelerator": Preset(
+        "AlphaZero on Othello, sized for one GPU or TPU (unmeasured)",
+        "alphazero",
+        _for_one_accelerator(
+            "pgx:othello",
+            minutes=30,
+            width=128,
+            blocks=6,
+            simulations=16,
+            considered=8,
+            window=0.125,
+        ),
+    ),
+    "go-9x9-accelerator": Preset(
+        "AlphaZero on 9x9 Go, sized for one GPU or TPU (unmeasured)",
+        "alphazero",
+        _for_one_accelerator(
+            "pgx:go_9x9",
+            minutes=120,
+            width=128,
+            blocks=6,
+            simulations=32,
+            considered=16,
+            window=0.16,
+        ),
+    ),
+    # Devices are made before the game is, so they cannot wait for the sizing.
+    "alphazero": Preset(
+        "AlphaZero on any --env, sized from the game", "alphazero", {"cpu_devices": 4}, sized=True
+    ),
+}

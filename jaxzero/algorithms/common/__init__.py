@@ -1,0 +1,1 @@
+"""The public parts from which algorithms are built."""

@@ -1,0 +1,92 @@
+"""The arithmetic that every algorithm uses to scale its settings from a CPU to accelerators.
+
+The limits below are for one device. They are estimates for an H100, and are not measured.
+"""
+
+import math
+from typing import Any, NamedTuple
+
+from jaxzero.algorithms.common.sizing import item_bytes, power_of_two
+from jaxzero.envs.base import Env, observation_spec
+
+LANES = 4096
+"""Games that a device plays at once, if its memory allows."""
+BATCH = 8192
+"""The most examples in an update."""
+BATCH_INPUTS = 2**25
+"""The most numbers in a batch of observations, which keeps the activations within memory."""
+REPLAY_BYTES = 2**32
+WORKING_BYTES = 2**31
+"""For the search trees or the traversals of all lanes."""
+MAX_COUNT = 2**31 - 1
+
+
+class Sizes(NamedTuple):
+    """The settings that grow with the hardware. All but `updates` are totals over the devices."""
+
+    lanes: int
+    capacity: int
+    batch: int
+    updates: int
+
+    @classmethod
+    def of(cls, config: Any) -> "Sizes":
+        """Reads them from the config of AlphaZero, MuZero or DQN."""
+        learn = config.learn
+        return cls(config.self_play.lanes, config.replay.capacity, learn.batch, learn.updates)
+
+    def as_settings(self) -> dict[str, Any]:
+        """The changes that give such a config these sizes."""
+        return {
+            "self_play": {"lanes": self.lanes},
+            "replay": {"capacity": self.capacity},
+            "learn": {"batch": self.batch, "updates": self.updates},
+        }
+
+    def times(self, devices: int) -> "Sizes":
+        """The totals when each of `devices` devices has these sizes."""
+        capacity = min(self.capacity * devices, MAX_COUNT)
+        return Sizes(self.lanes * devices, capacity, self.batch * devices, self.updates)
+
+
+def fill_device(
+    sizes: Sizes,
+    item: Any,
+    *,
+    least_slots: int,
+    most_batch: int,
+    lane_bytes: int = 1,
+    most_lanes: int = LANES,
+) -> Sizes:
+    """Grows a CPU's `sizes` for one accelerator.
+
+    Each lane keeps as many moves as before if the replay buffer has room for them, and each
+    position is sampled as often as before.
+
+    Args:
+        item: the shapes of what the replay buffer stores for one position.
+        least_slots: the fewest positions that a lane of the replay buffer may hold.
+        lane_bytes: the working memory of one lane, such as its search tree.
+    """
+    most_items = REPLAY_BYTES // item_bytes(item)
+    fitting = min(most_items / least_slots, WORKING_BYTES / lane_bytes)
+    lanes = max(min(power_of_two(fitting, low=1, high=LANES), most_lanes), sizes.lanes)
+    slots = max(min(sizes.capacity // sizes.lanes, most_items // lanes), least_slots)
+    batch, updates = scale_updates(sizes.batch, sizes.updates, lanes / sizes.lanes, most_batch)
+    return Sizes(lanes, lanes * slots, batch, updates)
+
+
+def scale_updates(batch: int, updates: int, growth: float, most_batch: int) -> tuple[int, int]:
+    """The batch and the number of updates that draw `growth` times as many samples.
+
+    The batch grows first. There are never fewer updates than before, so a budget in iterations
+    still allows as many.
+    """
+    larger = max(min(int(batch * growth), most_batch), batch)
+    return larger, math.ceil(updates * growth * batch / larger)
+
+
+def largest_batch(env: Env, observations: int = 1) -> int:
+    """The most examples for one device's update, if each has this many `observations`."""
+    inputs = observations * observation_spec(env).size
+    return power_of_two(BATCH_INPUTS / inputs, low=1, high=BATCH)

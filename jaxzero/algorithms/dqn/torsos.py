@@ -1,0 +1,109 @@
+"""Torsos for a stack of observations, `[B, frames, ...]` and the oldest first, to `[B, F]`."""
+
+import dataclasses
+from typing import Annotated, Literal
+
+import flax.linen as nn
+import jax.numpy as jnp
+from jax import Array
+
+from jaxzero.config.base import Bounds, Config, Count, Finite, Positive, SettingError, Whole
+from jaxzero.envs.base import Env, observation_spec
+from jaxzero.networks.config import Layers
+from jaxzero.networks.torsos import INITIALISER, dense
+
+NATURE = ((1, 8, 4), (2, 4, 2), (2, 3, 1))
+"""The convolutions of Mnih et al., 2015: multiples of 32 channels, kernel and stride."""
+LEAST_SIDE = {"mlp": 0, "columns": 1, "conv": 3, "nature": 36}
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class QNetworkConfig(Config):
+    torso: Literal["mlp", "columns", "conv", "nature"] = "mlp"
+    """Before the dense layers: nothing; a layer shared by a grid's columns; 3x3; Mnih et al.'s."""
+    frames: Annotated[int, Bounds(1, 64, "a whole number from 1 to 64")] = 1
+    """The newest observations of an episode that the network sees together."""
+    leading_axes: Annotated[int, Bounds(0, 2, "0, 1 or 2")] = 0
+    """How many of an observation's axes come before its rows, as channels or stacked frames."""
+    channels: Count = 16
+    """From a column, or the first convolution. Mnih et al. have 32, and then twice as many."""
+    width: Count = 128
+    """Units in a dense layer."""
+    layers: Layers = 2
+    """Dense layers."""
+    layer_norm: bool = True
+    """After each of them."""
+    memory: Whole = 0
+    """Units in a recurrent layer; 0 for none."""
+    dueling: bool = True
+    """Learn a position's value and each move's advantage apart (Wang et al., 2016)."""
+    noisy: bool = False
+    """Explore through learned noise in the head's weights."""
+    noise_scale: Positive = 0.5
+    """That noise's size at first."""
+    atoms: Annotated[int, Bounds(1, 501, "a whole number from 1 to 501")] = 1
+    """Above 1, learn each return's distribution over this many values (Bellemare et al., 2017)."""
+    value_min: Finite = -10.0
+    """The lowest atom, in units of the scaled rewards."""
+    value_max: Finite = 10.0
+    """The highest."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.value_min >= self.value_max:
+            raise SettingError("value_max", f"make it more than value_min, {self.value_min}")
+
+
+class FrameTorso(nn.Module):
+    config: QNetworkConfig
+
+    @nn.compact
+    def __call__(self, frames: Array) -> Array:
+        config = self.config
+        x = frames.astype(jnp.float32) / (255 if frames.dtype == jnp.uint8 else 1)
+        x = x.reshape(len(x), -1, *x.shape[2 + config.leading_axes :])  # They count as frames.
+        if config.torso == "columns":
+            columns = jnp.moveaxis(x, 3, -1).reshape(len(x), -1, x.shape[3])
+            kernel = self.param("columns", INITIALISER, (columns.shape[1], config.channels))
+            # A product for each example, since one for the batch would transpose all its frames.
+            x = jnp.broadcast_to(kernel.T, (len(x), *kernel.T.shape)) @ columns
+        elif config.torso != "mlp":
+            x = jnp.moveaxis(x, 1, 3).reshape(len(x), *x.shape[2:4], -1)
+            for times, size, stride in NATURE if config.torso == "nature" else [(1, 3, 1)]:
+                x = nn.relu(convolved(x, times * config.channels, size, stride))
+        x = x.reshape(len(x), -1)
+        for _ in range(config.layers):
+            x = dense(config.width, x)
+            x = nn.relu(nn.LayerNorm()(x) if config.layer_norm else x)
+        return x
+
+
+def convolved(x: Array, channels: int, size: int, stride: int) -> Array:
+    """A new convolution of `[B, H, W, C]`, with no padding, and a `size` that `stride` divides.
+
+    It is one dense layer and some shifts, whose gradient stays fast inside a loop on a CPU.
+    """
+    batch, rows, columns = len(x), x.shape[1] // stride, x.shape[2] // stride
+    blocks = x[:, : rows * stride, : columns * stride].reshape(batch, rows, stride, columns, -1)
+    blocks, span = blocks.swapaxes(2, 3).reshape(batch, rows, columns, -1), size // stride
+    shifts = [
+        (slice(None), slice(down, rows - span + down + 1), slice(right, columns - span + right + 1))
+        for down in range(span)
+        for right in range(span)
+    ]
+    if blocks.shape[3] <= channels:  # Shift whichever side of the layer is the smaller.
+        return dense(channels, jnp.concatenate([blocks[shift] for shift in shifts], axis=3))
+    parts = jnp.split(dense(len(shifts) * channels, blocks) / span, len(shifts), axis=3)
+    return sum(part[shift] for part, shift in zip(parts, shifts, strict=True))  # type: ignore[return-value]
+
+
+def make_frame_torso(env: Env, config: QNetworkConfig) -> FrameTorso:
+    shape, side = observation_spec(env).shape, LEAST_SIDE[config.torso]
+    grid = shape[config.leading_axes :]
+    if side and (len(grid) not in (2, 3) or min(grid[:2]) < side):
+        raise SettingError(
+            "network.torso",
+            f"{config.torso!r} needs a grid of at least {side}x{side}, and {env.name} has "
+            f"observations {list(shape)}; use 'mlp', or set network.leading_axes",
+        )
+    return FrameTorso(config)

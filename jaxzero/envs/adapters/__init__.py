@@ -1,0 +1,1 @@
+"""Adapters that bring other libraries' games to the `Env` contract."""

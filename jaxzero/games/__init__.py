@@ -1,0 +1,1 @@
+"""The built-in games, each with its rules, drawing, bots and any network made for it."""

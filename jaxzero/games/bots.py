@@ -1,0 +1,14 @@
+"""The bots that play only one game, by their names. Each refuses any other game."""
+
+from collections.abc import Callable
+
+from jaxzero.agents.base import Agent
+from jaxzero.envs.base import Env
+from jaxzero.games.lost_cities.bots import discard_only_agent, heuristic_agent
+from jaxzero.games.pig.bots import optimal_agent
+
+GAME_BOTS: dict[str, Callable[[Env], Agent]] = {
+    "optimal": optimal_agent,
+    "discard-only": discard_only_agent,
+    "heuristic": heuristic_agent,
+}

@@ -1,0 +1,53 @@
+"""Connect Four. Actions are the columns, from the left."""
+
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxzero.envs.base import Env, State, after_placing
+from jaxzero.envs.symmetry import mirror_symmetries
+
+ROWS, COLUMNS = 6, 7
+ROW_BITS = (1 << np.arange(ROWS)[::-1]).astype(np.uint8)  # The top row first, as it is drawn.
+
+
+class ConnectFour(Env):
+    """The board is uint8 `[2, 7]`: the mover's discs, then the other player's.
+
+    Each column is a mask whose lowest bit is the bottom row.
+    """
+
+    name = "connect-four"
+    num_actions = COLUMNS
+    max_moves = ROWS * COLUMNS
+
+    def init(self, key: Array) -> State:
+        board = jnp.zeros((2, COLUMNS), jnp.uint8)
+        return State(board, jnp.int32(0), jnp.ones(COLUMNS, bool), jnp.zeros(2), jnp.bool_(False))
+
+    def step(self, state: State, action: Array, key: Array) -> State:
+        mine, theirs = state.board
+        # A column fills from its lowest bit, so adding 1 carries into its first empty cell.
+        mine |= jnp.where(jnp.arange(COLUMNS) == action, (mine | theirs) + 1, 0)
+        won = has_four(mine)
+        legal = (mine | theirs) < ROW_BITS[0]
+        return after_placing(state.player, mine, theirs, legal, won)
+
+    def observe(self, state: State) -> Array:
+        """bool `[6, 7, 2]`, the top row first: the mover's discs, then the other player's."""
+        return state.board.T & ROW_BITS[:, None, None] != 0
+
+    def symmetries(self, cells: np.ndarray, actions: np.ndarray) -> list[tuple[Any, Any]]:
+        return mirror_symmetries(cells, actions)
+
+
+def has_four(columns: Array) -> Array:
+    """Whether one player's discs, uint8 `[7]`, hold four in a line."""
+    upright = columns & columns >> 1 & columns >> 2 & columns >> 3
+    a, b, c, d = (columns[start : start + 4] for start in range(4))
+    across = a & b & c & d
+    rising = a & b >> 1 & c >> 2 & d >> 3
+    falling = a >> 3 & b >> 2 & c >> 1 & d
+    return jnp.any(jnp.concatenate([upright, across | rising | falling]) != 0)

@@ -1,0 +1,1 @@
+"""Lost Cities: its rules, its drawing, two bots and a network."""

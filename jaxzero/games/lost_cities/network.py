@@ -1,0 +1,55 @@
+"""A network made for Lost Cities, whose layers all colours share."""
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxzero.games.lost_cities.rules import LostCities, View
+from jaxzero.networks.policy_value import head
+from jaxzero.networks.torsos import dense
+
+
+class Colours(nn.Module):
+    """For Lost Cities. All colours share its weights, and it rates cards, not slots of the hand."""
+
+    game: LostCities
+    width: int
+    layers: int
+    layer_norm: bool
+
+    @nn.compact
+    def __call__(self, observation: Array) -> tuple[Array, Array]:
+        game, width, view = self.game, self.width, self.game.view(observation)
+        x = nn.relu(dense(width, _features(game, view)))
+        for _ in range(self.layers - 1):
+            # XLA would otherwise fuse the two layers into one that is ten times slower.
+            pooled = jax.lax.optimization_barrier(dense(width, x.mean(axis=1)))
+            x = nn.relu(dense(width, x) + pooled[:, None])
+        x = nn.LayerNorm()(x) if self.layer_norm else x
+        each, whole = head(2 * game.highest + 1, x), head(2, x.mean(axis=1), "whole_head")
+        cards = each[..., :-1].reshape(len(x), -1, 2)
+        placings = jnp.take_along_axis(cards, jax.vmap(game.slots)(view.hand)[..., None], 1, "clip")
+        return jnp.hstack([placings.reshape(len(x), -1), whole[:, :1], each[..., -1]]), whole[:, 1]
+
+
+def _features(game: LostCities, view: View) -> Array:
+    """`[B, colours, F]`, each of about unit size."""
+    mine, theirs, unseen = game.playable(view.mine), game.playable(view.theirs), game.unseen(view)
+    top = view.piles[..., :1] == np.arange(game.highest) + 1
+    sets = view.hand, view.hand * mine, mine, theirs, top, unseen / game.copies
+    summed = [view.mine, view.theirs, view.hand * mine, view.their_shown * theirs]
+    summed += [cards * fits for cards in (top, unseen) for fits in (mine, theirs)]
+    sums = [jnp.sum(x * game.numbers, axis=2, keepdims=True) / game.cost for x in summed]
+    counts = [x.sum(axis=2, keepdims=True) / 4 for x in (view.mine, view.theirs, view.hand * mine)]
+    flags = view.mine.any(axis=2, keepdims=True), view.theirs.any(axis=2, keepdims=True)
+    clock = (
+        view.deck_size / (game.colours * game.highest / 2),
+        *(jnp.maximum(1 - view.deck_size / cards, 0) for cards in (4, 12)),
+        view.decisions / game.max_moves,
+        view.decisions % 2,
+    )
+    wagers = view.mine[..., :1], view.theirs[..., :1]
+    parts = *sets, *sums, *counts, *flags, *clock, *wagers, view.barred
+    return jnp.concatenate(parts, axis=2, dtype=jnp.float32)

@@ -1,0 +1,43 @@
+"""The networks that were made for particular games, by the names that a config gives them."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import flax.linen as nn
+import jax
+
+from jaxzero.envs.base import Env
+from jaxzero.games.lost_cities.network import Colours
+from jaxzero.games.lost_cities.rules import LostCities
+from jaxzero.games.sogo.network import Cube
+from jaxzero.networks.torsos import NamedTorso
+
+
+class GameNetwork(NamedTuple):
+    """A whole network for one game, from observations to `[B, A]` outputs and a value `[B]`."""
+
+    name: str
+    make: Callable[[int, int, bool], nn.Module]
+    """Makes the module from a width, a number of layers, and whether to use LayerNorm."""
+    typical_return: float
+    """The size of an ordinary return, which may be far below the game's `max_return`."""
+
+
+def _is_cube(spec: jax.ShapeDtypeStruct) -> bool:
+    return spec.ndim == 3 and spec.shape[1:] == (len(spec), 2 * len(spec)) and spec.dtype == bool
+
+
+TORSOS = {
+    "cube": NamedTorso(
+        lambda config: Cube(config.width, config.blocks, config.column_channels),
+        needs="bool[n, n, 2n]",
+        fits=_is_cube,
+    )
+}
+
+
+def network_made_for(env: Env) -> GameNetwork | None:
+    """Returns the whole network that was made for `env`, or `None` if there is none."""
+    if isinstance(env, LostCities):
+        return GameNetwork("colours", lambda *size: Colours(env, *size), env.cost)
+    return None

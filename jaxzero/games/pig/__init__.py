@@ -1,0 +1,1 @@
+"""Pig, a dice game, and its exact solution."""

@@ -1,0 +1,1 @@
+"""Kuhn poker and Leduc poker."""

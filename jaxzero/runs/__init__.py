@@ -1,0 +1,1 @@
+"""Opened results: trained models, learning curves, agents by name and tournaments."""

@@ -1,0 +1,49 @@
+"""Which settings trained each part of a run, whose `config.toml` may be edited before a resume.
+
+`configs/N.toml` holds the settings that were in force after iteration N.
+"""
+
+import logging
+from pathlib import Path
+
+from jaxzero._utils.files import writing_atomically
+from jaxzero.algorithms.config import RunConfig
+from jaxzero.config.base import first_difference
+from jaxzero.config.toml import read_toml
+from jaxzero.runs.recipes import Recipe, locating_errors_in
+from jaxzero.runs.stored import ABOUT_THE_RUN
+from jaxzero.storage.folder import RunFolder
+
+NOT_TRAINING = ABOUT_THE_RUN | {"play"}
+"""Settings for which the present values hold, even for earlier weights."""
+
+
+def record_config(folder: RunFolder, config: RunConfig, iteration: int) -> None:
+    """Notes that the run goes on from `iteration` with its present `config`, if that is new."""
+    for start, file in _records(folder).items():
+        if start >= max(iteration, 1):  # No checkpoint kept what these settings trained.
+            file.unlink()
+    if iteration and _records(folder):
+        earlier = config_at(folder, config, iteration)
+        if (change := first_difference(earlier, config, labels=("before", "now"))) is None:
+            return
+        message = "%s goes on from iteration %d with changed settings: %s"
+        logging.getLogger("jaxzero").warning(message, folder.path, iteration, change)
+    with writing_atomically(folder.config_history / f"{iteration}.toml") as draft:
+        draft.write_bytes(folder.config_file.read_bytes())
+
+
+def config_at(folder: RunFolder, present: RunConfig, iteration: int) -> RunConfig:
+    """The settings with which the run made `iteration`, as far as they were recorded."""
+    if not (records := _records(folder)):
+        return present
+    file = records[max((start for start in records if start < iteration), default=min(records))]
+    with locating_errors_in(file):
+        recorded = Recipe.from_table(read_toml(file)).config()
+    kept = {name: getattr(present, name) for name in NOT_TRAINING if hasattr(present, name)}
+    return recorded.replace(**kept)
+
+
+def _records(folder: RunFolder) -> dict[int, Path]:
+    files = folder.config_history.glob("*.toml")
+    return {int(file.stem): file for file in files if file.stem.isdecimal()}
