@@ -1,4 +1,4 @@
-"""The errors that the command line reports in one line."""
+"""The errors that jaxzero raises for users, which the command line reports in one line."""
 
 import difflib
 import importlib
@@ -6,14 +6,27 @@ import sysconfig
 import traceback
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from types import ModuleType
 
 MAX_LISTED = 10
+"""The most choices that a message about an unknown name lists."""
 LIBRARY_PATHS = ("stdlib", "purelib", "platlib")
+"""The `sysconfig` names of the folders that hold libraries, as opposed to the user's code."""
+PACKAGE_NAMES = {
+    "ale_py": "The Arcade Learning Environment (ale-py)",
+    "gymnasium": "Gymnasium",
+    "gym_super_mario_bros": "gym-super-mario-bros",
+    "nes_py": "nes-py",
+}
+"""The names by which people know the optional packages, where those differ from the module's."""
 
 
 class UserError(ValueError):
-    """A mistake in what the user gave. Its message is one line: the cause, then the fix."""
+    """An error in the user's input, such as an invalid setting or a missing file.
+
+    Its message is one line that gives the cause and then the fix. The command line prints it with
+    no traceback.
+    """
 
 
 class OwnGameError(UserError):
@@ -26,17 +39,20 @@ class OwnGameError(UserError):
 
 
 class DivergedError(ArithmeticError):
-    """The loss stopped being a number. The checkpoints from before are kept."""
+    """An error that stops training when the loss becomes NaN or infinite.
+
+    The checkpoints from before the divergence are kept.
+    """
 
 
 def described(error: BaseException) -> str:
-    """An error in a user's own code, in one line."""
+    """Returns one line with the type, message and location of an error in the user's code."""
     message = str(error).strip().partition("\n")[0]
     return f"{type(error).__name__}: {message}{place_of(error)}"
 
 
 def place_of(error: BaseException) -> str:
-    """` (file, line N)` for the last line of the user's own that `error` passed through."""
+    """Returns ` (file, line N)` for the last line of the user's code in the traceback, if any."""
     libraries = ("<", str(Path(__file__).parent), *map(sysconfig.get_path, LIBRARY_PATHS))
     frames = traceback.extract_tb(error.__traceback__)
     own = [frame for frame in frames if not frame.filename.startswith(libraries)]
@@ -44,13 +60,20 @@ def place_of(error: BaseException) -> str:
 
 
 def missing_extra(extra: str, error: Exception) -> UserError:
+    """Returns the error that tells the user to install `extra`, whose absence caused `error`."""
+    if isinstance(error, ModuleNotFoundError) and error.name:
+        package = error.name.partition(".")[0]
+        cause = f"{PACKAGE_NAMES.get(package, package)} is not installed"
+    else:  # Gymnasium's own messages go on, after a comma, to give their own advice.
+        cause = str(error).partition("\n")[0].partition(",")[0].rstrip(".")
     return UserError(
-        f"this needs the {extra} extra ({str(error).partition(',')[0]}); "
-        f"run: pip install '.[{extra}]', with jaxzero's folder or wheel for the dot"
+        f"{cause}. Install jaxzero's `{extra}` extra: "
+        f"run pip install '.[{extra}]' in jaxzero's source folder"
     )
 
 
-def import_extra(module: str, extra: str) -> Any:
+def import_extra(module: str, extra: str) -> ModuleType:
+    """Imports an optional `module`, or raises `UserError` naming the `extra` that provides it."""
     try:
         return importlib.import_module(module)
     except ImportError as error:
@@ -58,9 +81,11 @@ def import_extra(module: str, extra: str) -> Any:
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> UserError:
-    """The error for a name that is not among `known`, suggesting the nearest that is."""
+    """Returns the error for a `name` that is not in `known`. It suggests the closest that is."""
     choices = list(known)
     if nearest := difflib.get_close_matches(name, choices, n=1, cutoff=0.5):
         return UserError(f"unknown {kind} {name!r}; did you mean {nearest[0]!r}?")
-    listed = ", ".join(choices[:MAX_LISTED] + ["..."] * (len(choices) > MAX_LISTED))
+    listed = ", ".join(choices[:MAX_LISTED])
+    if len(choices) > MAX_LISTED:
+        listed += ", ..."
     return UserError(f"unknown {kind} {name!r}; choose from {listed}")

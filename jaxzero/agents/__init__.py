@@ -1,1 +1,1 @@
-"""The `Agent` contract, and players that fit it."""
+"""The `Agent` contract, and the agents that work for any game."""

@@ -1,14 +1,15 @@
-"""Agents made from a policy and value network, or a world model."""
+"""Agents that play with a policy and value network, or with a learned model of the game."""
 
 import functools
-from typing import Any
 
 import jax
 import jax.numpy as jnp
+import mctx
 from jax import Array
 
+from jaxzero._utils.aliases import Params
 from jaxzero._utils.masks import mask_logits
-from jaxzero.agents.base import Agent, Decision, memoryless
+from jaxzero.agents.base import Agent, Decision, memoryless_agent
 from jaxzero.envs.base import Env
 from jaxzero.envs.batched import TimeStep
 from jaxzero.networks.base import Apply
@@ -18,45 +19,86 @@ from jaxzero.search.learned import make_learned_planner
 from jaxzero.search.planner import Plan, blank_trees, make_planner, require_trees_fit
 
 
-def network_agent(env: Env, apply: Apply, params: Any) -> Agent:
-    """Plays the legal move that the network's policy rates highest, with no lookahead."""
+def network_agent(env: Env, apply: Apply, params: Params) -> Agent:
+    """Makes an agent that plays the legal action with the highest logit, with no search.
 
-    def decide(params: Any, key: Array, now: TimeStep) -> Decision:
-        logits, value, *_ = apply(params, now.observation)
-        logits = mask_logits(logits, now.legal)
+    Args:
+        env: the game to play.
+        apply: the network, as a function `(params, observations) -> (logits [B, A], values [B])`.
+            The logits need no mask. The values are for the current player, in units of
+            `env.max_return`. Any further outputs are ignored.
+        params: the weights to pass to `apply`.
+
+    Returns:
+        An agent whose policy is the softmax over the legal actions, and whose values are in the
+        game's own units.
+
+    Example:
+        >>> import jaxzero as jz
+        >>> import jax, jax.numpy as jnp
+        >>> def apply(bias, observations):
+        ...     return jnp.tile(bias, (len(observations), 1)), jnp.zeros(len(observations))
+        >>> env, key = jz.make_env("tic-tac-toe"), jax.random.key(0)
+        >>> agent = jz.network_agent(env, apply, params=jax.nn.one_hot(4, 9))
+        >>> games = jz.BatchedEnv(env)
+        >>> decision, _ = agent.act(agent.params, None, key, games.observe(games.init(key, 2)))
+        >>> decision.action.tolist()
+        [4, 4]
+    """
+
+    def decide(params: Params, key: Array, timestep: TimeStep) -> Decision:
+        logits, value, *_ = apply(params, timestep.observation)
+        logits = mask_logits(logits, timestep.legal)
         return Decision(jnp.argmax(logits, axis=1), jax.nn.softmax(logits), value * env.max_return)
 
-    return memoryless(decide, params)
+    return memoryless_agent(decide, params)
 
 
 def search_agent(
-    env: Env, apply: Apply, params: Any, config: SearchConfig, discount: float
+    env: Env, apply: Apply, params: Params, config: SearchConfig, discount: float
 ) -> Agent:
-    """Plays the move that a search rates highest, with proofs unless `config` turns them off."""
+    """Makes an agent that plays the best action found by a tree search of the game's rules.
+
+    Args:
+        env: the game to play.
+        apply: the network, as a function `(params, observations) -> (logits [B, A], values [B])`.
+        params: the weights to pass to `apply`.
+        config: the search's settings. Proofs (MCTS-Solver) are on unless it turns them off.
+        discount: the discount per move.
+
+    Returns:
+        An agent whose carry is its last search tree if `config.reuse` is set, and otherwise `None`.
+    """
     config = config.for_an_agent()
     planner = make_planner(env, apply, config, discount=discount)
 
-    def act(params: Any, tree: Any, key: Array, now: TimeStep) -> tuple[Decision, Any]:
-        require_trees_fit(env, config, len(now.legal))
-        plan = planner(params, key, now.state, tree)
-        return _decision(env, plan), plan.tree if config.reuse else None
+    def act(
+        params: Params, tree: mctx.Tree | None, key: Array, timestep: TimeStep
+    ) -> tuple[Decision, mctx.Tree | None]:
+        require_trees_fit(env, config, len(timestep.legal))
+        plan = planner(params, key, timestep.state, tree)
+        return _to_decision(env, plan), plan.tree if config.reuse else None
 
-    return Agent(jax.jit(act), params, functools.partial(blank_trees, env, config))
+    return Agent(jax.jit(act), params, init=functools.partial(blank_trees, env, config))
 
 
 def learned_search_agent(
-    env: Env, network: WorldModel, params: Any, config: SearchConfig, discount: float
+    env: Env, network: WorldModel, params: Params, config: SearchConfig, discount: float
 ) -> Agent:
-    """Plays the move that a search of a learned model rates highest. It never sees the state."""
+    """Makes an agent that plays the best action found by a tree search of a learned model.
+
+    Like MuZero, the agent sees the observation and the legal actions, and never the true state.
+    """
     planner = make_learned_planner(env, network, config, discount=discount)
 
-    def decide(params: Any, key: Array, now: TimeStep) -> Decision:
-        latent = jax.eval_shape(network.represent, params, now.observation[:1])
-        require_trees_fit(env, config, len(now.legal), latent)
-        return _decision(env, planner(params, key, now.observation, now.legal))
+    def decide(params: Params, key: Array, timestep: TimeStep) -> Decision:
+        one_observation = jax.tree.map(lambda x: x[:1], timestep.observation)
+        latent = jax.eval_shape(network.represent, params, one_observation)
+        require_trees_fit(env, config, len(timestep.legal), latent)
+        return _to_decision(env, planner(params, key, timestep.observation, timestep.legal))
 
-    return memoryless(decide, params)
+    return memoryless_agent(decide, params)
 
 
-def _decision(env: Env, plan: Plan) -> Decision:
+def _to_decision(env: Env, plan: Plan) -> Decision:
     return Decision(plan.best, plan.policy, plan.value * env.max_return, plan.tree)

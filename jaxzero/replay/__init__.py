@@ -1,1 +1,1 @@
-"""Experience kept on the device."""
+"""Replay buffers that stay on the device: uniform, prioritised and reservoir-sampled."""

@@ -1,4 +1,4 @@
-"""Weights that can be drawn from, and changed, in time logarithmic in their number."""
+"""Sum trees, which sample from a set of weights, and change them, in logarithmic time."""
 
 import functools
 import itertools
@@ -9,18 +9,21 @@ import jax.numpy as jnp
 from jax import Array
 
 FAN = 16
-"""Children of a node: one cache line of float32, fetched at the price of one number."""
+"""The children of each node. They fill one cache line, so cost no more to fetch than one would."""
 
 
 class SumTrees(NamedTuple):
-    """A tree for each lane. A sum is always made afresh from its children, so none drifts."""
+    """A sum tree for each lane.
+
+    A sum is always recomputed from its children, so rounding errors do not build up.
+    """
 
     levels: tuple[Array, ...]
-    """float32 `[lanes, rows, FAN]` each, from the weights themselves up to a single row."""
+    """The levels, each float32 `[lanes, rows, FAN]`, from the weights up to a single row."""
 
     @classmethod
     def of(cls, weights: Array) -> Self:
-        """The trees over `weights` `[lanes, count]`."""
+        """Builds the trees over `weights` `[lanes, count]`."""
         levels: list[Array] = []
         while not levels or weights.shape[1] > 1:
             padded = jnp.pad(weights, [(0, 0), (0, -weights.shape[1] % FAN)])
@@ -30,42 +33,46 @@ class SumTrees(NamedTuple):
 
     @property
     def totals(self) -> Array:
-        """`[lanes]`."""
+        """float32 `[lanes]`: the sum of each lane's weights."""
         return self.levels[-1].sum(axis=(1, 2))
 
     def weights(self, lane: Array, leaf: Array) -> Array:
+        """Returns the weight at each `lane` and `leaf`."""
         return self.levels[0][lane, leaf // FAN, leaf % FAN]
 
     def draw(self, lane: Array, fractions: Array) -> Array:
-        """A leaf `[B]` of each `lane` `[B]`, in proportion to its weight.
+        """Samples leaves `[B]` in proportion to their weights.
 
         Args:
-            fractions: uniform `[levels, B]`. One number alone has too few bits for a large tree.
+            lane: int32 `[B]`: the tree to draw each leaf from.
+            fractions: uniform random numbers `[levels, B]`. Each level has its own, because one
+                float32 has too few bits for a large tree.
         """
         node = jnp.zeros_like(lane)
         for level, fraction in zip(reversed(self.levels), fractions, strict=True):
-            node = node * FAN + _child(_rows(level, lane, node), fraction)
+            node = node * FAN + _choose_child(_read_rows(level, lane, node), fraction)
         return node
 
     def set(self, lane: Array, leaf: Array, weights: Array, where: Array) -> Self:
-        """The trees with new `weights` at the leaves `where` is set. All four broadcast."""
+        """Sets `weights` at each `lane` and `leaf` that `where` marks. All four broadcast."""
         levels, written = [], jnp.where(where, lane, len(self.levels[0]))
         for level in self.levels:
             leaf, column = jax.lax.div(leaf, FAN), jax.lax.rem(leaf, FAN)
             place = level.at[written, leaf, column]
             levels.append(place.set(weights, mode="drop", wrap_negative_indices=False))
-            weights = _rows(levels[-1], lane, leaf).sum(axis=-1)
+            weights = _read_rows(levels[-1], lane, leaf).sum(axis=-1)
         return type(self)(tuple(levels))
 
 
-def _rows(level: Array, lane: Array, row: Array) -> Array:
+def _read_rows(level: Array, lane: Array, row: Array) -> Array:
     return level.at[lane, row].get(mode="promise_in_bounds", wrap_negative_indices=False)
 
 
-def _child(rows: Array, fraction: Array) -> Array:
-    """The column `[B]` that lies `fraction` of the way through each row's weight; 0 if it has none.
+def _choose_child(rows: Array, fraction: Array) -> Array:
+    """Returns the column `[B]` that lies `fraction` of the way through each row's total weight.
 
-    The sums run strictly in order, as `cumsum`'s need not, so an empty child never has a share.
+    A row with no weight gives 0. The partial sums are added strictly in order, which `cumsum` does
+    not promise, so that a child with no weight is never chosen.
     """
     *sums, whole = itertools.accumulate(rows[:, column] for column in range(FAN))
     passed = ((part <= fraction * whole).astype(jnp.int32) for part in sums)

@@ -6,7 +6,7 @@ import scipy.stats
 from hypothesis import given
 from hypothesis import strategies as st
 
-from jaxzero import PrioritisedRing, Ring
+from jaxzero import PrioritisedRing, Ring, UserError
 from jaxzero.replay.priorities import HIGHEST, LOWEST
 from jaxzero.replay.sum_tree import SumTrees
 from tests.support import KEY, assert_same
@@ -99,6 +99,12 @@ def test_a_run_brings_its_history_and_is_not_drawn_once_that_is_overwritten():
     replay = update(add(replay, np.arange(5, 9)[None]), early, np.full(500, 9.0))
     runs = set(map(tuple, sample(replay, KEY, 500).items.tolist()))
     assert runs == {tuple(range(first, first + 4)) for first in range(2, 6)}
+
+
+def test_priorities_with_an_extra_axis_are_refused_and_not_broadcast():
+    replay = counting(2)
+    with pytest.raises(UserError, match=r"priorities has shape \[500, 1\], but \[500\]"):
+        update(replay, sample(replay, KEY, 500), np.ones((500, 1)))
 
 
 def is_odd(items):

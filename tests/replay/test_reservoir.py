@@ -1,8 +1,10 @@
 import jax
 import jax.numpy as jnp
 import numpy as np
+import pytest
 from scipy import stats
 
+from jaxzero import UserError
 from jaxzero.replay.reservoir import LAP, Reservoir
 from tests.support import KEY
 
@@ -41,6 +43,25 @@ def test_a_part_filled_one_gives_just_its_items_evenly():
     assert valid.all()
     assert abs(counts - 20).max() <= 2
     assert not reservoir.cleared().read(reservoir.places(KEY, 8, None)).valid.any()
+
+
+def test_nested_items_come_back_whole():
+    reservoir = Reservoir.empty({"seen": {"a": 0, "b": np.zeros(2)}}, 1, 1, 4)
+    items = {"seen": {"a": np.arange(3), "b": np.arange(3)[:, None] * np.array([2, 3])}}
+    reservoir = jax.jit(Reservoir.add)(reservoir, KEY, items, np.zeros(3, int), np.ones(3, bool))
+    seen = jax.jit(lambda r: r.read(r.places(KEY, 20, None)))(reservoir).items["seen"]
+    assert set(seen["a"].tolist()) == {0, 1, 2}
+    np.testing.assert_array_equal(seen["b"], seen["a"][:, None] * np.array([2, 3]))
+
+
+@pytest.mark.parametrize(
+    ("count", "groups", "message"),
+    [(1, 3, r"items\[0\] has shape \[1\], but \[count=3\]"), (3, 2, r"group has \[2\]")],
+)
+def test_items_and_groups_must_match_the_flags_in_number(count, groups, message):
+    items, group, keep = (np.arange(count),) * 2, np.zeros(groups, int), np.ones(3, bool)
+    with pytest.raises(UserError, match=message):
+        jax.eval_shape(Reservoir.add, empty(3), KEY, items, group, keep)
 
 
 def test_counts_run_on_past_an_int32():
