@@ -6,6 +6,7 @@ from .algorithms.alphazero.config import AlphaZeroConfig
 from .algorithms.alphazero.loss import policy_value_loss
 from .algorithms.base import Algorithm, TrainState, merge, split
 from .algorithms.common.targets import Target
+from .algorithms.config import RunConfig
 from .algorithms.deep_cfr.build import deep_cfr
 from .algorithms.deep_cfr.config import DeepCFRConfig
 from .algorithms.deep_cfr.regrets import regret_loss, strategy_loss
@@ -15,6 +16,7 @@ from .algorithms.dqn.loss import q_loss
 from .algorithms.muzero.build import muzero
 from .algorithms.muzero.config import MuZeroConfig
 from .algorithms.muzero.loss import muzero_loss
+from .config.base import Config
 from .envs.base import CHANCE, Env, State, win_rewards
 from .envs.batched import BatchedEnv, TimeStep
 from .envs.check import check_env
@@ -56,6 +58,7 @@ __all__ = [
     "Answer",
     "BatchedEnv",
     "Cell",
+    "Config",
     "Curve",
     "Curves",
     "DQNConfig",
@@ -76,6 +79,7 @@ __all__ = [
     "Rating",
     "Ring",
     "Run",
+    "RunConfig",
     "SearchConfig",
     "SearchTree",
     "SolvedPositions",

@@ -1,16 +1,18 @@
 """The `Algorithm` contract: a few pure functions over one explicit state."""
 
 import abc
+import functools
+import typing
 from collections.abc import Callable, Mapping
-from typing import Any, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple, Protocol
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from jaxzero._utils.aliases import Params, PyTree
 from jaxzero.agents.base import Agent
-from jaxzero.algorithms.collectives import require_divisible
 from jaxzero.algorithms.config import RunConfig
 from jaxzero.envs.base import Env
 from jaxzero.envs.batched import Games, TimeStep
@@ -21,25 +23,28 @@ from jaxzero.viz.model import ModelView
 
 
 class Clock(NamedTuple):
-    """Where a run stands in its budget. Schedules read `progress`, and nothing else."""
+    """How much of its budget a run has spent. Schedules read `progress`, and nothing else."""
 
     progress: Array
-    """float32 `[]`, from 0 to 1."""
+    """The share of the budget that is spent, float32 `[]`, from 0 to 1."""
     left: Array
-    """int32 `[]`: iterations to go. Progress is derived, since a float32 sum of steps stalls."""
+    """The iterations to go, int32 `[]`. They are counted because a float32 sum would stall."""
     budget: Array
-    """int32 `[]`: in iterations. It is 0 where only the caller knows the time."""
+    """The budget in iterations, int32 `[]`. It is 0 if only the caller knows the time."""
 
     @classmethod
     def start(cls, config: RunConfig) -> "Clock":
+        """Returns the clock of a new run with the budget of `config`."""
         budget = config.iterations or 0
         return cls(jnp.float32(0), jnp.int32(budget), jnp.int32(budget))
 
     @classmethod
-    def stopped(cls, progress: Any) -> "Clock":
+    def stopped(cls, progress: PyTree) -> "Clock":
+        """Returns a clock that stays at `progress`, an array of JAX's or of NumPy's."""
         return cls(progress, (0 * progress).astype("int32"), (0 * progress).astype("int32"))
 
     def tick(self) -> "Clock":
+        """Returns the clock after one more iteration."""
         left = jnp.maximum(self.left - 1, 0)
         progress = jnp.where(self.budget > 0, (self.budget - left) / self.budget, self.progress)
         return Clock(progress, left, self.budget)
@@ -48,156 +53,341 @@ class Clock(NamedTuple):
 class TrainState(NamedTuple):
     """Everything that training changes, in the two parts that devices treat differently."""
 
-    shared: Any
-    """The same on every device: a named tuple with at least `params` and `clock`."""
-    lanes: Any
-    """Divided among the devices. Each leaf is `[lanes, ...]`."""
+    shared: PyTree
+    """The part that is the same on every device, such as a `LearnerState`.
 
-    def with_progress(self, progress: float | Array) -> "TrainState":
-        """The state with its schedules set to `progress`, from 0 to 1, where they then stay."""
-        clock = Clock.stopped(jnp.full_like(self.shared.clock.progress, progress))
+    It is a named tuple. Its field `params` holds the weights that the agent plays with. If it has
+    a field `clock`, the run loop keeps `clock.progress` at the share of the budget that is spent.
+    """
+    lanes: PyTree
+    """The part that is divided among the devices, such as `Lanes`. Each leaf is `[lanes, ...]`."""
+
+    def with_clock(self, clock: Clock) -> "TrainState":
+        """Returns the state with `clock` in place of its own, or unchanged if it has none."""
+        if "clock" not in self.shared._fields:
+            return self
         return self._replace(shared=self.shared._replace(clock=clock))
 
+    def with_progress(self, progress: float | Array) -> "TrainState":
+        """Sets the state's schedules to a point in the budget, where they then stay.
 
-Metrics = dict[str, Any]
-"""Scalars and `Tally`s, the same on every device.
+        Args:
+            progress: the share of the budget that is spent, from 0 to 1.
 
-An iteration's include how many `env_steps` and `updates` it made, and the flag `diverged`; an
-algorithm that walks trees adds their `nodes`. NaN stands for a figure that this iteration does not
-have.
+        Returns:
+            The state with its clock stopped at `progress`.
+        """
+        like = self.shared.clock.progress if "clock" in self.shared._fields else 0.0
+        return self.with_clock(Clock.stopped(jnp.full_like(like, progress)))
+
+
+Metrics = dict[str, PyTree]
+"""Scalars and `Tally`s by name, which are the same on every device.
+
+The run loop adds up `env_steps` and `updates`, and stops if `diverged` is set. NaN stands for a
+figure that an iteration does not have.
 """
 
 Phase = Callable[[TrainState, str | None], tuple[TrainState, Metrics]]
+"""One part of an iteration: `(state, axis_name) -> (state, metrics)`."""
 
 
 def merge_metrics(earlier: Metrics, later: Metrics) -> Metrics:
-    """The metrics of two phases. The iteration has diverged if either has."""
-    if "diverged" in earlier and "diverged" in later:
-        later = later | {"diverged": earlier["diverged"] | later["diverged"]}
-    return earlier | later
+    """Returns the metrics of two phases. Counts add up, and divergence in either one counts."""
+    both = earlier.keys() & later.keys()
+    combined = {name: earlier[name] + later[name] for name in both & {"env_steps", "updates"}}
+    if "diverged" in both:
+        combined["diverged"] = earlier["diverged"] | later["diverged"]
+    return earlier | later | combined
+
+
+def with_default_metrics(metrics: Metrics) -> Metrics:
+    """Adds `env_steps`, `updates` and `diverged` to an iteration's metrics, where it lacks them.
+
+    The counts are then 0, and the iteration has diverged if its `loss` is not finite.
+    """
+    if "diverged" not in metrics:
+        metrics = metrics | {"diverged": jnp.logical_not(abs(metrics.get("loss", 0.0)) < np.inf)}
+    return metrics | {name: 0 for name in ("env_steps", "updates") if name not in metrics}
 
 
 class Algorithm(abc.ABC):
-    """What the run loop needs. `axis_name` names the devices' axis under `pmap` or `shard_map`."""
+    """A learning algorithm, as pure functions over one `TrainState`.
 
-    name: str
+    A subclass defines `init`, `phases` and `agent`; everything else has a default. It then gets
+    what the built-in algorithms get: seeds, devices, hosts, exact resume, evaluation, tournaments,
+    play, export and reports. `check_algorithm` tests a subclass against this contract.
+
+    Args:
+        env: the game to learn.
+        config: the settings. By default they are the defaults of the class with which the
+            subclass annotates `config`.
+
+    Example:
+        >>> import jaxzero as jz
+        >>> import jax
+        >>> algorithm = jz.make_algorithm("dqn-cartpole")
+        >>> list(algorithm.phases)
+        ['self_play', 'learn']
+        >>> state = jax.eval_shape(algorithm.init, jax.random.key(0))
+        >>> state.lanes.games.moves.shape
+        (64,)
+    """
+
     env: Env
+    """The game that it learns."""
     config: RunConfig
-    own_parts: tuple[str, ...]
-    """Which parts are the user's own code, which a stored config cannot rebuild."""
-    agent_settings: ClassVar[tuple[str, ...]] = "env", "network", "play", "discount"
-    """All that its agents read, so that runs which differ in the rest can share a compiled one."""
+    """Its settings, which a run stores and the command line shows as flags."""
+    agent_settings: ClassVar[tuple[str, ...] | None] = None
+    """The settings that its agents read, or `None` for all of them.
+
+    Runs that differ only in other settings can share one compiled agent.
+    """
+    rate_metrics: ClassVar[Mapping[str, str]] = {}
+    """Metrics that count work, each with its phase. The run loop logs them per second too."""
+
+    def __init__(self, env: Env, config: RunConfig | None = None) -> None:
+        self.env = env
+        self.config = typing.get_type_hints(type(self))["config"]() if config is None else config
+        self.__post_init__()
+
+    def __post_init__(self) -> None:
+        """Names the game in the config. A subclass that is a dataclass calls this too."""
+        if not isinstance(self.env, Env):
+            raise UserError(f"env is {self.env!r}; give a game, as jaxzero.make_env returns")
+        if not isinstance(self.config, RunConfig):
+            kind = type(self.config).__name__
+            raise UserError(f"config is a {kind}; make its class a subclass of jaxzero.RunConfig")
+        object.__setattr__(self, "config", self.config.replace(env=self.env.name))
+
+    def __init_subclass__(cls) -> None:
+        # `jax.jit` hashes an algorithm, and a dataclass would otherwise lose its hash.
+        if "__eq__" not in vars(cls):
+            for method in ("__eq__", "__hash__"):
+                setattr(cls, method, getattr(cls, method))
+
+    @functools.cached_property
+    def name(self) -> str:
+        """The name under which its runs are stored. By default it is the name of the class."""
+        return type(self).__name__
+
+    @functools.cached_property
+    def own_parts(self) -> tuple[str, ...]:
+        """The parts that are the user's own code, which a stored config cannot rebuild."""
+        return names_of_own(self.env, algorithm=True)
 
     @abc.abstractmethod
     def init(self, key: Array) -> TrainState:
-        """The state of a new run."""
+        """Makes the state of a new run.
+
+        Args:
+            key: the run's random key.
+
+        Returns:
+            The whole state, with the lanes of all devices.
+        """
 
     @property
     @abc.abstractmethod
     def phases(self) -> Mapping[str, Phase]:
-        """The parts of an iteration, in order."""
+        """The parts of an iteration by name, in order. Each is compiled and timed by itself.
+
+        A phase is a pure function `(state, axis_name) -> (state, metrics)`. On several devices it
+        sees one device's share of `state.lanes`, and `axis_name` names the devices' axis. It must
+        leave `state.shared` and its scalar metrics equal on all of them. On one device,
+        `axis_name` is `None`.
+        """
 
     @abc.abstractmethod
-    def agent(self, params: Any, simulations: int | None = None) -> Agent:
-        """The player for `state.shared.params`, at its best and with no noise."""
+    def agent(self, params: Params, simulations: int | None = None) -> Agent:
+        """Makes the agent that plays as well as it can, with no exploration noise.
 
-    def check_devices(self, count: int) -> None:
-        """Raises `UserError` unless the work divides among `count` devices."""
-        config: Any = self.config
-        sizes = {"self_play.lanes": config.self_play.lanes, "learn.batch": config.learn.batch}
-        require_divisible(sizes, count)
+        Args:
+            params: the weights, as in `state.shared.params`. Put them in `Agent.params` and do
+                not read them here: they may be `None`, and be filled in later.
+            simulations: the search budget per move. `None` is the config's, and 0 is the raw
+                network. An algorithm without a search ignores it.
 
-    @abc.abstractmethod
-    def working_bytes(self) -> int:
-        """About how much memory the phases need beside the state, over all devices."""
-
-    @abc.abstractmethod
-    def with_params(self, state: TrainState, params: Any) -> TrainState:
-        """A new run's `state`, starting from other weights."""
-
-    @abc.abstractmethod
-    def sample(self, state: TrainState, key: Array, batch: int) -> Sample:
-        """Stored examples, as learning draws them."""
-
-    @abc.abstractmethod
-    def examples(self, state: TrainState) -> dict[str, np.ndarray]:
-        """The stored examples of finished games, each array `[count, ...]`."""
-
-    @abc.abstractmethod
-    def with_examples(self, state: TrainState, examples: Mapping[str, np.ndarray]) -> TrainState:
-        """A new run's `state`, with `examples` stored; or `UserError` if they do not fit."""
-
-    def view_model(
-        self, params: Any, depth: int | None, seed: int, opening_moves: int
-    ) -> ModelView:
-        raise UserError(f"{self.name} learns no model to view; open a MuZero run")
-
-    def check_metrics(self, metrics: Metrics) -> None:  # noqa: B027
-        """Raises `SettingError` if an iteration's `metrics`, on the host, show a fault."""
+        Returns:
+            The agent.
+        """
 
     def step(self, state: TrainState, axis_name: str | None = None) -> tuple[TrainState, Metrics]:
-        """One iteration: every phase in turn.
+        """Runs one iteration, which is every phase in turn.
 
-        Schedules move only with a budget in iterations; otherwise, use `state.with_progress`.
+        Schedules advance only with a budget in iterations. Otherwise, use `state.with_progress`.
+
+        Args:
+            state: the training state.
+            axis_name: the name of the devices' axis under `pmap` or `shard_map`, if any.
+
+        Returns:
+            The new state, and the metrics of all phases.
         """
         metrics: Metrics = {}
         for phase in self.phases.values():
             state, new_metrics = phase(state, axis_name)
             metrics = merge_metrics(metrics, new_metrics)
-        return state, metrics
+        return state, with_default_metrics(metrics)
+
+    def check_devices(self, count: int) -> None:
+        """Raises `UserError` unless the work can be divided among the devices.
+
+        Args:
+            count: the number of devices, over all hosts.
+        """
+        for leaf in jax.tree.leaves(jax.eval_shape(self.init, jax.random.key(0)).lanes):
+            if leaf.ndim and len(leaf) % count:
+                fix = f"make them a multiple of {count}, or change devices"
+                raise UserError(f"{count} devices cannot share {len(leaf)} lanes; {fix}")
+
+    def working_bytes(self) -> int:
+        """Estimates the memory that the phases need, so that a run can be refused before compiling.
+
+        Returns:
+            The bytes beside the state, over all devices. The default of 0 leaves the check to the
+            compiler's own figure.
+        """
+        return 0
+
+    def with_params(self, state: TrainState, params: Params) -> TrainState:
+        """Starts a new run from other weights, as `init_from` asks.
+
+        The default sets `params`, and the learner's `latest`. Override it if the state holds
+        further copies of the weights, such as a target network.
+
+        Args:
+            state: the state that `init` made.
+            params: the weights to start from.
+
+        Returns:
+            The state with those weights.
+        """
+        shared = state.shared._replace(params=params)
+        if getattr(shared, "latest", None) is not None:
+            shared = shared._replace(latest=jax.tree.map(jnp.copy, params))
+        return state._replace(shared=shared)
+
+    def sample(self, state: TrainState, key: Array, batch: int) -> Sample:
+        """Draws examples from the replay buffer, as learning does. By default there is none.
+
+        Args:
+            state: the training state.
+            key: a random key.
+            batch: how many examples to draw.
+
+        Returns:
+            The examples `[batch, ...]`, and which of them are valid.
+        """
+        raise UserError(f"{self.name} keeps no examples to draw; define its method `sample`")
+
+    def examples(self, state: TrainState) -> dict[str, PyTree]:
+        """Reads the stored examples, for an export to `.npz`. By default there are none.
+
+        Args:
+            state: the training state.
+
+        Returns:
+            NumPy arrays by name, each `[count, ...]`.
+        """
+        raise UserError(f"{self.name} keeps no examples to export; export .safetensors instead")
+
+    def with_examples(self, state: TrainState, examples: Mapping[str, np.ndarray]) -> TrainState:
+        """Starts a new run with examples, as `init_examples` asks. By default it refuses them.
+
+        Args:
+            state: the state that `init` made.
+            examples: arrays by name, like those that the method `examples` returns.
+
+        Returns:
+            The state with those examples in its replay buffer.
+        """
+        raise UserError(f"{self.name} cannot start from stored examples; give none")
+
+    def view_model(
+        self, params: Params, depth: int | None, seed: int, opening_moves: int
+    ) -> ModelView:
+        """Compares a learned model with a real episode; see `Player.view_model`."""
+        raise UserError(f"{self.name} learns no model to view; open a run of one that does")
+
+    def check_metrics(self, metrics: Metrics) -> None:  # noqa: B027
+        """Raises `SettingError` if an iteration's `metrics`, on the host, show a bad setting."""
+
+
+class Choice(Protocol):
+    """What `Stepwise.act` returns: a pytree that holds the actions, and anything else to record."""
+
+    @property
+    def action(self) -> Array: ...
 
 
 class Stepwise(Algorithm):
-    """An algorithm that can also be driven a move at a time, as an emulator needs.
+    """An algorithm that can also be driven one move at a time, as an emulator needs.
 
-    Its config has `self_play.lanes`, `self_play.moves` and `learn.updates`. All that passes in and
-    out beside the state is `[lanes, ...]`, but for metrics.
+    Its config has `self_play.lanes`, `self_play.moves` and `learn.updates`. Apart from the state
+    and the metrics, every array that passes in or out is `[lanes, ...]`.
     """
 
     @abc.abstractmethod
     def restart(self, state: TrainState, games: Games) -> TrainState:
-        """`state` at the start of new `games`, with those in progress ended as by a limit."""
+        """Returns `state` at the start of new `games`. Those in progress end as if truncated."""
 
     @abc.abstractmethod
-    def act(self, state: TrainState) -> tuple[TrainState, Any]:
-        """Also a choice, whose `action` is the move for each lane."""
+    def act(self, state: TrainState) -> tuple[TrainState, Choice]:
+        """Selects an action for each game. Returns the new state and the choice."""
 
     @abc.abstractmethod
     def record(
-        self, state: TrainState, choice: Any, games: Games, after: TimeStep
-    ) -> tuple[TrainState, Any]:
-        """Stores what `choice` led to, as `BatchedEnv.step` gives it. Also a note of that."""
+        self, state: TrainState, choice: PyTree, games: Games, after: TimeStep
+    ) -> tuple[TrainState, PyTree]:
+        """Stores the result of `choice`, which is given as `BatchedEnv.step` returns it.
+
+        Returns:
+            The new state, and the move's statistics for `play_metrics`.
+        """
 
     @abc.abstractmethod
     def is_ready(self, state: TrainState, axis_name: str | None = None) -> Array:
-        """Whether enough is stored to learn from."""
+        """Returns whether enough is stored to learn from."""
 
     @abc.abstractmethod
     def update(self, state: TrainState, axis_name: str | None = None) -> tuple[TrainState, Metrics]:
-        """One update."""
+        """Makes one gradient update. Returns the new state and the update's metrics."""
 
     @abc.abstractmethod
     def play_metrics(
-        self, state: TrainState, recorded: Any, axis_name: str | None = None
+        self, state: TrainState, recorded: PyTree, axis_name: str | None = None
     ) -> Metrics:
-        """An iteration's, from the notes of `record`, stacked."""
+        """Returns an iteration's metrics of play, from the stacked statistics of `record`."""
 
     @abc.abstractmethod
     def update_metrics(self, state: TrainState, each: Metrics, learnt: Array) -> Metrics:
-        """An iteration's, from those of `update`, stacked, which count only if it `learnt`."""
+        """Returns an iteration's metrics of learning, from the stacked metrics of `update`.
+
+        They count only if `learnt` is set.
+        """
 
 
 def names_of_own(env: Env, **parts: object) -> tuple[str, ...]:
-    """An algorithm's `own_parts`: the game, unless it is built in, and those `parts` given."""
+    """Returns an algorithm's `own_parts`: the game unless it is built in, and the given `parts`."""
     given = {"env": not is_built_in(env)} | parts
     return tuple(name for name, part in given.items() if part)
 
 
 def split(state: TrainState, devices: int) -> TrainState:
-    """`state` with a leading axis of `devices`, for `pmap`: `shared` copied, `lanes` divided."""
-    lanes = len(jax.tree.leaves(state.lanes)[0])
-    if lanes % devices:
-        raise ValueError(f"{lanes} lanes do not divide among {devices} devices")
+    """Gives a state a leading axis of devices, for `jax.pmap`.
+
+    Args:
+        state: a whole training state.
+        devices: how many devices will share it.
+
+    Returns:
+        The state with `shared` copied to `[devices, ...]`, and `lanes` divided into
+        `[devices, lanes / devices, ...]`.
+    """
+    for leaf in jax.tree.leaves(state.lanes):
+        if len(leaf) % devices:
+            raise ValueError(f"{len(leaf)} lanes do not divide among {devices} devices")
     return TrainState(
         jax.tree.map(lambda x: jnp.broadcast_to(x, (devices, *x.shape)), state.shared),
         jax.tree.map(lambda x: x.reshape(devices, -1, *x.shape[1:]), state.lanes),
@@ -205,7 +395,14 @@ def split(state: TrainState, devices: int) -> TrainState:
 
 
 def merge(state: TrainState) -> TrainState:
-    """The inverse of `split`."""
+    """Removes the leading axis of devices that `split` added.
+
+    Args:
+        state: a state whose leaves are `[devices, ...]`.
+
+    Returns:
+        The whole state, with the first device's `shared` and the lanes of all.
+    """
     return TrainState(
         jax.tree.map(lambda x: x[0], state.shared),
         jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:]), state.lanes),

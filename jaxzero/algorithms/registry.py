@@ -1,7 +1,7 @@
 """Algorithms by name."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from jaxzero.algorithms.alphazero import build as alphazero_build
 from jaxzero.algorithms.alphazero import sizing as alphazero_sizing
@@ -21,43 +21,46 @@ from jaxzero.envs.base import Env
 
 
 class Family(NamedTuple):
+    """What the command line needs to know about an algorithm, before it has built one."""
+
     config_type: type[RunConfig]
-    sized_for: Callable[[Env], RunConfig]
-    """Untuned settings that suit a game's size."""
-    for_accelerators: Callable[[Env, Any, int], RunConfig]
-    """Scales a config that suits a CPU to fill this many accelerators."""
-    build: Callable[[Env, Any], Algorithm]
-    require_fit: Callable[[Env], None]
+    build: Callable[..., Algorithm]
+    """Makes the algorithm from a game and a config of that type."""
+    sized_for: Callable[[Env], RunConfig] = lambda env: RunConfig(env=env.name)
+    """Returns untuned settings that suit a game's size. Only a sized preset asks for them."""
+    for_accelerators: Callable[..., RunConfig] = lambda env, config, devices: config
+    """Scales a config that suits a CPU to fill a number of accelerators."""
+    require_fit: Callable[[Env], None] = lambda env: None
     """Raises `UserError` for a game on which the algorithm would cheat or be wrong."""
 
 
 ALGORITHMS = {
     "alphazero": Family(
         AlphaZeroConfig,
+        alphazero_build.alphazero,
         alphazero_sizing.sized_for,
         alphazero_sizing.for_accelerators,
-        alphazero_build.alphazero,
         alphazero_build.require_fit,
     ),
     "muzero": Family(
         MuZeroConfig,
+        muzero_build.muzero,
         muzero_sizing.sized_for,
         muzero_sizing.for_accelerators,
-        muzero_build.muzero,
         muzero_build.require_fit,
     ),
     "dqn": Family(
         DQNConfig,
+        dqn_build.dqn,
         dqn_sizing.sized_for,
         dqn_sizing.for_accelerators,
-        dqn_build.dqn,
         dqn_build.require_fit,
     ),
     "deep-cfr": Family(
         DeepCFRConfig,
+        deep_cfr_build.deep_cfr,
         deep_cfr_sizing.sized_for,
         deep_cfr_sizing.for_accelerators,
-        deep_cfr_build.deep_cfr,
         deep_cfr_build.require_fit,
     ),
 }

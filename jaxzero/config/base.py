@@ -5,6 +5,7 @@ import dataclasses
 import math
 import numbers
 import reprlib
+import sys
 import types
 import typing
 from collections.abc import Collection, Iterable, Iterator, Mapping
@@ -15,7 +16,7 @@ from jaxzero.errors import UserError, unknown
 
 @dataclasses.dataclass(frozen=True)
 class Bounds:
-    """The closed range that a number must lie in, and how an error describes it."""
+    """The closed range that a number must lie in, and how an error describes that range."""
 
     low: float
     high: float
@@ -31,6 +32,13 @@ Positive = Annotated[float, Bounds(1e-30, 1e30, "a finite number above 0")]
 Finite = Annotated[float, Bounds(-1e30, 1e30, "a finite number")]
 NonNegative = Annotated[float, Bounds(0, 1e30, "a finite number, 0 or more")]
 
+PLAIN_NUMBERS = {
+    int: Bounds(-(2**63), 2**63 - 1, "a whole number"),  # TOML holds no larger ones.
+    float: Bounds(-math.inf, math.inf, "a number"),
+}
+UNSET = "None"
+"""How a file writes `None` for a setting whose default is something else. TOML has no null."""
+
 
 class SettingError(UserError):
     """A fault in the setting with the dotted name `setting`."""
@@ -44,7 +52,7 @@ class SettingError(UserError):
 
 
 def raise_first_fault(faults: Iterable[tuple[object, str, str]]) -> None:
-    """Raises for the first of `faults` that is found. Each is `(found, setting, advice)`."""
+    """Raises `SettingError` for the first `(found, setting, advice)` whose `found` is true."""
     for found, setting, advice in faults:
         if found:
             raise SettingError(setting, advice)
@@ -52,7 +60,7 @@ def raise_first_fault(faults: Iterable[tuple[object, str, str]]) -> None:
 
 @contextlib.contextmanager
 def blaming(setting: str) -> Iterator[None]:
-    """Reports any `UserError` inside as a fault in `setting`."""
+    """Reports any `UserError` inside the block as a fault in `setting`."""
     try:
         yield
     except UserError as error:
@@ -61,36 +69,82 @@ def blaming(setting: str) -> Iterator[None]:
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Config:
-    """Base of every config: an instance that exists holds valid values."""
+    """The base class of a group of settings, which checks them against their annotations.
+
+    Decorate a subclass with `@dataclasses.dataclass(frozen=True)`, and give every field a default.
+    A field may be a `bool`, `int`, `float`, `str`, `Literal`, a tuple or union of those, optional,
+    or another `Config`. Each field becomes a flag, and its docstring becomes the flag's help.
+
+    Example:
+        >>> import jaxzero as jz
+        >>> import dataclasses
+        >>> @dataclasses.dataclass(frozen=True)
+        ... class Clipping(jz.Config):
+        ...     ratio: float = 0.2
+        >>> Clipping().replace(ratio=1)
+        Clipping(ratio=1.0)
+        >>> Clipping(ratio="high")
+        Traceback (most recent call last):
+        jaxzero.config.base.SettingError: ratio: 'high' is not allowed; give a number
+    """
 
     def __post_init__(self) -> None:
-        for name, annotation in settings(type(self)).items():
-            value = _laid_over(getattr(type(self), name, None), name, getattr(self, name))
-            object.__setattr__(self, name, checked(name, value, annotation))
+        kind = type(self)
+        if "__dataclass_fields__" not in vars(kind) and vars(kind).get("__annotations__"):
+            fix = "put @dataclasses.dataclass(frozen=True) above it"
+            raise UserError(f"the fields of {kind.__name__} would be ignored; {fix}")
+        for name, annotation in settings(kind).items():
+            default, value = getattr(kind, name, None), getattr(self, name)
+            if default is not None and isinstance(value, str) and value == UNSET:
+                value = None if type(None) in typing.get_args(annotation) else value
+            value = checked(name, _with_changes(default, name, value), annotation)
+            object.__setattr__(self, name, value)
 
     def replace(self, **changes: Any) -> Self:
-        """A copy with `changes`. A nested config takes a dict: `search={"simulations": 64}`."""
+        """Makes a copy with some settings changed, and checks them.
+
+        Args:
+            **changes: new values by name. A nested config also takes a dict of its own changes,
+                as in `search={"simulations": 64}`.
+
+        Returns:
+            The changed config.
+        """
         for name, value in changes.items():
             if name not in settings(type(self)):
                 raise SettingError(name, str(unknown("setting", name, settings(type(self)))))
-            changes[name] = _laid_over(getattr(self, name), name, value)
+            changes[name] = _with_changes(getattr(self, name), name, value)
         return dataclasses.replace(self, **changes)
 
 
-def _laid_over(part: Any, name: str, value: Any) -> Any:
-    """`value` for the setting `name`; or if it is a dict, the nested config `part` so changed."""
-    if not (isinstance(part, Config) and isinstance(value, Mapping)):
+def _with_changes(current: object, name: str, value: object) -> object:
+    """Returns the new `value` of a setting, or the nested config changed by a dict `value`."""
+    if not (isinstance(current, Config) and isinstance(value, Mapping)):
         return value
     try:
-        return part.replace(**value)
+        return current.replace(**value)
     except SettingError as error:
         raise SettingError(f"{name}.{error.setting}", error.fault) from None
 
 
-def settings(config_type: Any) -> dict[str, Any]:
-    """The annotation of each field of a dataclass."""
+def settings(config_type: Any) -> dict[str, object]:
+    """Returns the annotation of each field of a dataclass."""
     hints = typing.get_type_hints(config_type, include_extras=True)
     return {field.name: hints[field.name] for field in dataclasses.fields(config_type)}
+
+
+def stored_settings(config: Config) -> dict[str, object]:
+    """Returns the settings as nested dicts that TOML can hold, and that `replace` takes back."""
+    table: dict[str, object] = {}
+    for name in settings(type(config)):
+        value = getattr(config, name)
+        if isinstance(value, Config):
+            table[name] = stored_settings(value)
+        elif value is not None:
+            table[name] = value
+        elif getattr(type(config), name, None) is not None:
+            table[name] = UNSET
+    return table
 
 
 def first_difference(
@@ -99,7 +153,7 @@ def first_difference(
     ignored: Collection[str] = (),
     labels: tuple[str, str] = ("there", "here"),
 ) -> str | None:
-    """The first setting that differs, in words, with `labels` for the old and the new value."""
+    """Describes the first setting that differs, with `labels` for the old and the new value."""
     there, here = labels
     if type(old) is not type(new):
         before, now = (type(config).__name__.removesuffix("Config") for config in (old, new))
@@ -113,32 +167,70 @@ def first_difference(
     return None
 
 
-def checked(name: str, value: Any, annotation: Any) -> Any:
-    """`value` as the plain type that `annotation` asks for, or a `SettingError`."""
+def checked(name: str, value: object, annotation: object) -> Any:
+    """Returns `value` as the plain type that `annotation` asks for, or raises `SettingError`."""
     origin, arguments = typing.get_origin(annotation), typing.get_args(annotation)
     if origin in (typing.Union, types.UnionType):
-        return None if value is None else checked(name, value, arguments[0])
-    if origin is Annotated and isinstance(bounds := arguments[1], Bounds):
-        kind = numbers.Integral if arguments[0] is int else numbers.Real
-        number: Any = value if isinstance(value, kind) and not isinstance(value, bool) else math.nan
-        if bounds.low <= number <= bounds.high:
-            return arguments[0](number)
-        expected = bounds.words
-    elif origin is Annotated:
+        return _checked_union(name, value, arguments)
+    if origin is Annotated and isinstance(arguments[1], Bounds):
+        return _checked_number(name, value, arguments[0], arguments[1])
+    if origin is Annotated:
         return checked(name, value, arguments[0])
-    elif origin is Literal:
-        if value in arguments:
-            return value
-        raise SettingError(name, str(unknown("value", str(value), arguments)))
-    elif origin is tuple:
-        if isinstance(value, list | tuple):
-            return tuple(checked(name, item, arguments[0]) for item in value)
-        expected = "a list"
-    # A subclass's further settings would be stored, and then refused when the run was opened.
-    elif type(value) is annotation if isinstance(value, Config) else isinstance(value, annotation):
+    if origin is Literal:
+        if value not in arguments:
+            raise SettingError(name, str(unknown("value", str(value), map(str, arguments))))
         return value
-    else:
-        expected = {bool: "true or false", str: "text"}.get(
-            annotation, "a table of its own settings"
-        )
-    raise SettingError(name, f"{reprlib.repr(value)} will not do; give {expected}")
+    if origin in (tuple, list):
+        return origin(_checked_items(name, value, arguments, fixed_length=origin is tuple))
+    if not isinstance(annotation, type):
+        raise SettingError(name, f"a setting cannot be a {annotation}; see jaxzero.Config")
+    if annotation in PLAIN_NUMBERS:
+        return _checked_number(name, value, annotation, PLAIN_NUMBERS[annotation])
+    # A subclass's further settings would be stored, and then refused when the run was opened.
+    if type(value) is annotation if isinstance(value, Config) else isinstance(value, annotation):
+        return value
+    if annotation is dict or issubclass(annotation, Config):
+        raise _refusal(name, value, "a table of its own settings")
+    words = {bool: "true or false", str: "text"}
+    raise _refusal(name, value, words.get(annotation, f"a {annotation.__name__}"))
+
+
+def _checked_union(name: str, value: object, choices: tuple[object, ...]) -> object:
+    if value is None and type(None) in choices:
+        return None
+    first, *others = (choice for choice in choices if choice is not type(None))
+    try:
+        return checked(name, value, first)
+    except SettingError:
+        for other in others:
+            with contextlib.suppress(SettingError):
+                return checked(name, value, other)
+        raise
+
+
+def _checked_number(name: str, value: object, kind: type, bounds: Bounds) -> object:
+    # A sweep builds an algorithm under `vmap`, with values that it has already checked.
+    if kind is float and "jax" in sys.modules and isinstance(value, sys.modules["jax"].core.Tracer):
+        return value
+    if isinstance(value, numbers.Integral if kind is int else numbers.Real):
+        number = typing.cast(float, value)
+        if bounds.low <= number <= bounds.high and not isinstance(value, bool):
+            with contextlib.suppress(OverflowError):
+                return kind(value)
+    raise _refusal(name, value, bounds.words)
+
+
+def _checked_items(
+    name: str, value: object, kinds: tuple[object, ...], *, fixed_length: bool
+) -> list[object]:
+    if not isinstance(value, list | tuple):
+        raise _refusal(name, value, "a list")
+    if not fixed_length or kinds[-1] is Ellipsis:
+        kinds = kinds[:1] * len(value)
+    if len(value) != len(kinds):
+        raise _refusal(name, value, f"a list of {len(kinds)} values")
+    return [checked(name, item, kind) for item, kind in zip(value, kinds, strict=True)]
+
+
+def _refusal(name: str, value: object, expected: str) -> SettingError:
+    return SettingError(name, f"{reprlib.repr(value)} is not allowed; give {expected}")

@@ -1,11 +1,14 @@
 import dataclasses
 import tomllib
+from typing import Literal
 
 import numpy as np
 import pytest
 
 import jaxzero as jz
 from jaxzero._utils import files
+from jaxzero.algorithms.config import RunConfig
+from jaxzero.config.base import Config, stored_settings
 from jaxzero.config.toml import to_toml
 from jaxzero.runs.recipes import Recipe
 
@@ -15,7 +18,7 @@ TOML = 'preset = "tic-tac-toe"\n# été\nseed = 7\n\n[search]\nsimulations = 12\
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"search": {"simulations": 0}}, "search.simulations: 0 will not do"),
+        ({"search": {"simulations": 0}}, "search.simulations: 0 is not allowed"),
         ({"search": {"simulations": 1.5}}, "whole number"),
         ({"search": {"simulations": True}}, "whole number"),
         ({"search": {"simulation": 8}}, "'simulation'; did you mean 'simulations'"),
@@ -94,3 +97,51 @@ def test_a_config_subclass_is_refused_since_its_run_could_not_be_opened():
 
     with pytest.raises(jz.UserError, match=r"config is a Mine; give a jaxzero\.AlphaZeroConfig"):
         jz.alphazero(jz.make_env("tic-tac-toe"), Mine())
+
+
+@dataclasses.dataclass(frozen=True)
+class Inner(Config):
+    limit: float | None = 2.0
+    note: str | None = None
+
+
+@dataclasses.dataclass(frozen=True)
+class Plain(RunConfig):
+    clip: float = 0.2
+    epochs: int = 4
+    widths: tuple[int, ...] = (8, 8)
+    pair: tuple[int, str] = (1, "a")
+    size: int | Literal["auto"] = "auto"
+    inner: Inner = Inner()
+
+
+def test_ordinary_annotations_convert_and_survive_toml():
+    config = Plain().replace(clip=1, widths=[4], size=3, inner={"limit": None})
+    assert (config.clip, type(config.clip), config.widths, config.size) == (1, float, (4,), 3)
+    assert Plain().replace(**tomllib.loads(to_toml(stored_settings(config)))) == config
+    assert config.inner == Inner(limit=None, note=None)
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"clip": "big"}, "clip: 'big' is not allowed; give a number"),
+        ({"clip": float("nan")}, "clip: nan is not allowed"),
+        ({"epochs": 1.5}, "epochs: 1.5 is not allowed; give a whole number"),
+        ({"epochs": True}, "epochs: True is not allowed"),
+        ({"pair": [1]}, "give a list of 2 values"),
+        ({"size": "large"}, "size: 'large' is not allowed"),
+        ({"inner": {"limit": "x"}}, "inner.limit: 'x' is not allowed"),
+    ],
+)
+def test_ordinary_annotations_refuse_bad_values(changes, message):
+    with pytest.raises(jz.UserError, match=message):
+        Plain().replace(**changes)
+
+
+def test_a_config_without_its_decorator_is_refused():
+    class Forgetful(RunConfig):
+        clip: float = 0.2
+
+    with pytest.raises(jz.UserError, match="fields of Forgetful would be ignored"):
+        Forgetful()

@@ -143,7 +143,7 @@ def test_a_folder_in_use_is_refused_and_untouched(copy):
             },
             "needs .* GiB",
         ),
-        ({"seeds": 0}, "seeds: 0 will not do"),
+        ({"seeds": 0}, "seeds: 0 is not allowed"),
         ({"init_from": "nowhere"}, "init_from: nowhere holds no run"),
         ({"init_examples": "nowhere.npz"}, "cannot read nowhere.npz"),
         ({"gating": {"every": 1, "games": 7}}, "gating.games"),

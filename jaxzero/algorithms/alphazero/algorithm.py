@@ -20,7 +20,7 @@ from jaxzero.algorithms.alphazero.gating import Gate, challenge
 from jaxzero.algorithms.alphazero.self_play import self_play
 from jaxzero.algorithms.alphazero.state import Lanes, Shared
 from jaxzero.algorithms.base import Algorithm, Clock, Metrics, Phase, TrainState
-from jaxzero.algorithms.collectives import device_count, total
+from jaxzero.algorithms.collectives import device_count, require_divisible, total
 from jaxzero.algorithms.common.acting import lane_keys, with_next_key
 from jaxzero.algorithms.common.examples import under_random_symmetries
 from jaxzero.algorithms.common.learning import Loss, idle_metrics, learning_metrics, mean_gradients
@@ -45,8 +45,9 @@ class AlphaZero(Algorithm):
     optimizer: optax.GradientTransformation
     planner: Planner
     targets: Mapping[str, Target]
-    own_parts: tuple[str, ...]
+    own_parts: tuple[str, ...] = ()
     name: str = "alphazero"
+    agent_settings = "env", "network", "play", "discount"
 
     def init(self, key: Array) -> TrainState:
         params_key, games_key, lanes_key = jax.random.split(key, 3)
@@ -142,8 +143,9 @@ class AlphaZero(Algorithm):
         return search_agent(self.env, self.network.apply, params, search, self.config.discount)
 
     def check_devices(self, count: int) -> None:
-        super().check_devices(count)
         config = self.config
+        sizes = {"self_play.lanes": config.self_play.lanes, "learn.batch": config.learn.batch}
+        require_divisible(sizes, count)
         if config.gating.every and config.gating.games % (2 * count):
             fix = f"make it a multiple of {2 * count}"
             raise SettingError("gating.games", f"each device plays them in pairs; {fix}")

@@ -62,9 +62,10 @@ class DeepCFR(Algorithm):
     env: Env
     config: DeepCFRConfig
     learners: Mapping[str, Learner]
-    own_parts: tuple[str, ...]
+    own_parts: tuple[str, ...] = ()
     name: str = "deep-cfr"
     agent_settings = "env", "play", "regrets", "advantage", "strategy"
+    rate_metrics = {"nodes": "traverse"}  # noqa: RUF012
 
     def init(self, key: Array) -> TrainState:
         shared_key, lanes_key, *keys = jax.random.split(key, 4)

@@ -14,7 +14,7 @@ from jax import Array
 from jaxzero._utils.memory import size_in_bytes
 from jaxzero.agents.base import Agent
 from jaxzero.algorithms.base import Clock, Metrics, Phase, Stepwise, TrainState
-from jaxzero.algorithms.collectives import device_count, total
+from jaxzero.algorithms.collectives import device_count, require_divisible, total
 from jaxzero.algorithms.common.acting import Standing, lane_keys, with_next_key
 from jaxzero.algorithms.common.history import (
     finished_games,
@@ -50,7 +50,7 @@ class DQN(Stepwise):
     network: QNetwork
     loss: Loss
     optimizer: optax.GradientTransformation
-    own_parts: tuple[str, ...]
+    own_parts: tuple[str, ...] = ()
     name: str = "dqn"
     agent_settings = "env", "network", "learn"
 
@@ -189,6 +189,11 @@ class DQN(Stepwise):
     def agent(self, params: Any, simulations: int | None = None) -> Agent:
         """It has no search, so `simulations` changes nothing."""
         return greedy_agent(self.env, self.network, params, self.config.learn.reward_scale)
+
+    def check_devices(self, count: int) -> None:
+        config = self.config
+        sizes = {"self_play.lanes": config.self_play.lanes, "learn.batch": config.learn.batch}
+        require_divisible(sizes, count)
 
     def working_bytes(self) -> int:
         config, frame = self.config, observation_spec(self.env)

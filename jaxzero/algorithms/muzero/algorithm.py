@@ -15,7 +15,7 @@ from jax import Array
 from jaxzero.agents.base import Agent
 from jaxzero.agents.trained import learned_search_agent, network_agent
 from jaxzero.algorithms.base import Algorithm, Clock, Metrics, Phase, TrainState
-from jaxzero.algorithms.collectives import device_count, total
+from jaxzero.algorithms.collectives import device_count, require_divisible, total
 from jaxzero.algorithms.common.acting import lane_keys, with_next_key
 from jaxzero.algorithms.common.examples import Examples, under_random_symmetries
 from jaxzero.algorithms.common.history import finished_games, holding, replay_of
@@ -50,8 +50,9 @@ class MuZero(Algorithm):
     optimizer: optax.GradientTransformation
     planner: LearnedPlanner
     targets: Mapping[str, Target]
-    own_parts: tuple[str, ...]
+    own_parts: tuple[str, ...] = ()
     name: str = "muzero"
+    agent_settings = "env", "network", "play", "discount"
 
     def init(self, key: Array) -> TrainState:
         params_key, games_key, lanes_key = jax.random.split(key, 3)
@@ -154,6 +155,11 @@ class MuZero(Algorithm):
         self, params: Any, depth: int | None, seed: int, opening_moves: int
     ) -> ModelView:
         return view_model(self.env, self.network, self.config, params, depth, seed, opening_moves)
+
+    def check_devices(self, count: int) -> None:
+        config = self.config
+        sizes = {"self_play.lanes": config.self_play.lanes, "learn.batch": config.learn.batch}
+        require_divisible(sizes, count)
 
     def working_bytes(self) -> int:
         def latent(key: Array) -> Any:
