@@ -1,1 +1,1 @@
-"""Speed beside baselines, and checks that an accelerator computes what it should."""
+"""The code of `jaxzero bench`, which times jaxzero against baselines and checks accelerators."""

@@ -1,14 +1,14 @@
-"""The tasks of `jaxzero bench accelerator`, at a size for accelerators and at one for a CPU.
+"""Lists and runs the tasks of `jaxzero bench accelerator`, at full size or at a CPU's size.
 
-This module never imports JAX. Each task has a process of its own, which needs the device to itself
-on a TPU, and takes all its memory back when it ends.
+Each task runs in its own process, which frees all its memory when it ends. A TPU serves only one
+process at a time, so this module never imports JAX.
 """
 
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from jaxzero.benchmarks.processes import rows_from_new_process
 from jaxzero.benchmarks.rows import Fields
@@ -16,36 +16,41 @@ from jaxzero.errors import UserError, unknown
 
 TASK_SECONDS = 600
 """A task that takes longer is stopped, and reported as failed."""
-MOST_JOBS = 8
+MAX_JOBS = 8
+"""The largest number of untimed tasks that share a device by default."""
 NO_POSITIONS = "it needs solved Connect Four positions; give their files with --positions"
 
 
 class Task(NamedTuple):
+    """A benchmark or a check, which is run in a process of its own."""
+
     function: str
-    """`module:name` of a function that yields rows."""
-    full: dict[str, Any]
-    """Its arguments on an accelerator."""
-    small: dict[str, Any]
-    """The arguments that a CPU changes or adds."""
+    """The function that yields the task's rows, written as `module:name`."""
+    full: dict[str, object]
+    """The function's arguments on an accelerator."""
+    small: dict[str, object]
+    """The arguments that replace or extend those on a CPU."""
     timed: bool = True
     """Whether it measures speed, and so must have the machine to itself."""
 
 
 ALGORITHMS = ("alphazero", "muzero", "dqn", "deep-cfr")
-SMALL_RESNET: dict[str, Any] = {
+SMALL_RESNET: dict[str, object] = {
     "network": {"width": 16, "blocks": 1},
     "self_play": {"lanes": 64},
     "replay": {"capacity": 2**16},
     "learn": {"batch": 128, "updates": 4},
 }
-GO = {"preset": "go-9x9-accelerator", "pgx_game": "go_9x9", "warm_up": 0}
+GO: dict[str, object] = {"preset": "go-9x9-accelerator", "pgx_game": "go_9x9", "warm_up": 0}
+CHECKS = {
+    "learns": "jaxzero.benchmarks.learning:check_learning",
+    "agrees": "jaxzero.benchmarks.agreement:check_agreement",
+}
 
 TASKS = {
     **{
-        f"{name} {algorithm}": Task(
-            f"jaxzero.benchmarks.{function}", {"algorithm": algorithm}, {}, timed=False
-        )
-        for name, function in {"learns": "learning:learns", "agrees": "agreement:agrees"}.items()
+        f"{name} {algorithm}": Task(function, {"algorithm": algorithm}, {}, timed=False)
+        for name, function in CHECKS.items()
         for algorithm in ALGORITHMS
     },
     "search": Task("jaxzero.benchmarks.search:bench", {"budgets": [32, 512]}, {"roots": 16}),
@@ -58,7 +63,7 @@ TASKS = {
         "jaxzero.benchmarks.determinism:bench", {"preset": "connect-four-accelerator"}, SMALL_RESNET
     ),
     "connect-four": Task(
-        "jaxzero.benchmarks.learning:connect_four",
+        "jaxzero.benchmarks.learning:measure_connect_four",
         {"minutes": 3, "simulations": 600},
         SMALL_RESNET | {"minutes": 0.5, "simulations": 32},
     ),
@@ -77,29 +82,32 @@ def bench(
     A task that fails or cannot run gives a row that says why, and the others go on.
 
     Args:
+        report: the function that receives each row. It may be called from several threads.
         positions: files of solved Connect Four positions.
-        only: the tasks to run, by the first word of their names; by default all.
-        jobs: how many untimed tasks run at once; by default one for every two cores.
+        only: the tasks to run, each given by the first word of its name. By default all are run.
+        jobs: how many untimed tasks run at once. The default is one for every two cores.
     """
-    names, files = _chosen(only), [str(path) for path in positions]
-    machine = _machine(files)
+    names, files = _select_tasks(only), [str(path) for path in positions]
+    machine = _describe_machine(files)
     on_cpu = machine["platform"] == "cpu"
     if jobs is None:
-        jobs = 1 if machine["platform"] == "tpu" else min((os.cpu_count() or 1) // 2, MOST_JOBS)
+        jobs = 1 if machine["platform"] == "tpu" else min((os.cpu_count() or 1) // 2, MAX_JOBS)
 
     def run(name: str) -> None:
         task, (kind, _, case) = TASKS[name], name.partition(" ")
         arguments = task.full | task.small if on_cpu else task.full
-        about = {"bench": kind, "case": case or None, "device": machine["device"]}
+        about: Fields = {"bench": kind, "case": case or None, "device": machine["device"]}
         about["sizes"] = "small" if on_cpu else "full"
         if name == "connect-four":
             if not files:
-                return report(about | {"status": "skipped", "reason": NO_POSITIONS})
+                report(about | {"status": "skipped", "reason": NO_POSITIONS})
+                return
             arguments = arguments | {"files": files}
-        shares = not task.timed
-        for row in rows_from_new_process(task.function, arguments, TASK_SECONDS, shares=shares):
+        rows = rows_from_new_process(
+            task.function, arguments, TASK_SECONDS, share_gpu=not task.timed
+        )
+        for row in rows:
             report(about | row)
-        return None
 
     with ThreadPoolExecutor(max(jobs, 1)) as pool:
         list(pool.map(run, [name for name in names if not TASKS[name].timed]))
@@ -108,7 +116,7 @@ def bench(
             run(name)
 
 
-def _chosen(only: Sequence[str]) -> list[str]:
+def _select_tasks(only: Sequence[str]) -> list[str]:
     kinds = {name: name.partition(" ")[0] for name in TASKS}
     for kind in only:
         if kind not in kinds.values():
@@ -116,10 +124,10 @@ def _chosen(only: Sequence[str]) -> list[str]:
     return [name for name, kind in kinds.items() if not only or kind in only]
 
 
-def _machine(files: list[str]) -> Fields:
-    """JAX's `device` and `platform`. A bad file is refused now, and not after minutes of work."""
+def _describe_machine(files: list[str]) -> Fields:
+    """Returns JAX's `device` and `platform`, and refuses a bad file before any task has run."""
     function = "jaxzero.benchmarks.machine:describe"
-    [found] = rows_from_new_process(function, {"files": files}, TASK_SECONDS, shares=True)
+    [found] = rows_from_new_process(function, {"files": files}, TASK_SECONDS, share_gpu=True)
     if "reason" in found:
         raise UserError(found["reason"])
     return found

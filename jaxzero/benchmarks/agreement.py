@@ -1,32 +1,35 @@
-"""Whether JAX's default device plays and learns as the CPU does, from one and the same state.
+"""Checks that JAX's default device plays and learns as the CPU does, from the same state.
 
-Rounding soon sends two runs apart, so only one phase of play and one update are compared. Both use
-full float32 products, which leaves a fault as the only cause of a large difference.
+Rounding errors soon make two runs diverge, so only one phase of play and one update are compared.
+Both devices multiply matrices in full float32, so that only a fault can cause a large difference.
 """
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import TypeVar
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxzero._utils.aliases import PyTree
 from jaxzero.algorithms.base import Algorithm, Phase, TrainState
 from jaxzero.benchmarks.rows import Figure
 from jaxzero.replay.ring import Sample
 from jaxzero.runs.recipes import make_algorithm
 
+ResultT = TypeVar("ResultT")
+
 WARM_UP = 8
-"""Iterations before the comparison. An optimiser's first steps magnify the smallest gradients."""
+"""The iterations before the comparison, since an optimiser's first steps magnify tiny gradients."""
 EXAMPLES = 1024
 EXAMPLE_TOLERANCE = 0.01
-LEAST_EQUAL_SHARE = 0.9
-"""One near tie that falls the other way changes the rest of a game."""
-MOST_UPDATE_DIFFERENCE = 0.02
+MIN_EQUAL_SHARE = 0.9
+"""It is below 1 because one near tie that is broken differently changes the rest of a game."""
+MAX_UPDATE_DIFFERENCE = 0.02
 
-ONE_UPDATE = {"self_play": {"lanes": 64}, "learn": {"updates": 1, "average": 0}}
+ONE_UPDATE: dict[str, object] = {"self_play": {"lanes": 64}, "learn": {"updates": 1, "average": 0}}
 ONE_FIT = {"capacity": 2**14, "updates": 1}
-CASES: dict[str, tuple[str, dict[str, Any]]] = {
+CASES: dict[str, tuple[str, dict[str, object]]] = {
     "alphazero": ("tic-tac-toe", ONE_UPDATE),
     "muzero": ("muzero-tic-tac-toe", ONE_UPDATE),
     "dqn": ("rainbow", ONE_UPDATE),
@@ -37,44 +40,47 @@ CASES: dict[str, tuple[str, dict[str, Any]]] = {
 }
 
 
-def agrees(algorithm: str, **settings: Any) -> Iterator[Figure]:
-    """Yields the share of equal examples that play stores, and how much an update differs."""
+def check_agreement(algorithm: str, **settings: object) -> Iterator[Figure]:
+    """Yields the fraction of stored examples that are equal, and how much one update differs."""
     preset, changes = CASES[algorithm]
     built = make_algorithm(preset, **changes | settings)
     with jax.default_matmul_precision("highest"):
         on_cpu = Runner(built, jax.devices("cpu")[0])
         equal_share, difference = compare(on_cpu, Runner(built, jax.devices()[0]))
     unit = "share of equal examples"
-    yield Figure("agrees", f"{algorithm} play", equal_share, unit, at_least=LEAST_EQUAL_SHARE)
+    yield Figure("agrees", f"{algorithm} play", equal_share, unit, at_least=MIN_EQUAL_SHARE)
     unit = "relative difference"
-    yield Figure("agrees", f"{algorithm} update", difference, unit, at_most=MOST_UPDATE_DIFFERENCE)
+    yield Figure("agrees", f"{algorithm} update", difference, unit, at_most=MAX_UPDATE_DIFFERENCE)
 
 
 class Runner:
-    """An algorithm's phases on one device. States go in and come out on the host."""
+    """Runs an algorithm's phases on one device. It takes and returns states on the host."""
 
     def __init__(self, algorithm: Algorithm, device: jax.Device) -> None:
         self.algorithm, self.device = algorithm, device
-        self._play, *self._learning = map(self._jitted, algorithm.phases.values())
+        self._play, *self._learning = map(self._jit_phase, algorithm.phases.values())
 
     def play(self, state: TrainState) -> TrainState:
+        """Runs the first phase, which collects examples."""
         return self.call(self._play, state)
 
     def learn(self, state: TrainState) -> TrainState:
+        """Runs all the phases after the first."""
         for phase in self._learning:
             state = self.call(phase, state)
         return state
 
-    def call(self, function: Any, *arguments: Any) -> Any:
+    def call(self, function: Callable[..., ResultT], *arguments: PyTree) -> ResultT:
+        """Calls `function` on this device, and copies its result to the host."""
         return jax.device_get(function(*jax.device_put(arguments, self.device)))
 
     @staticmethod
-    def _jitted(phase: Phase) -> Any:
+    def _jit_phase(phase: Phase) -> Callable[[TrainState], TrainState]:
         return jax.jit(lambda state: phase(state, None)[0])
 
 
 def compare(reference: Runner, other: Runner) -> tuple[float, float]:
-    """The share of equal examples, and the difference of the updates as a share of their size."""
+    """Returns the fraction of equal examples, and the relative difference between the updates."""
     algorithm, key = reference.algorithm, np.zeros(2, np.uint32)
     state = new = reference.call(jax.jit(lambda key: algorithm.init(key).with_progress(0.5)), key)
     for _ in range(WARM_UP):
@@ -83,22 +89,25 @@ def compare(reference: Runner, other: Runner) -> tuple[float, float]:
     # The buffer starts empty, so that every example drawn comes from this one phase.
     empty = new._replace(shared=state.shared)
     draw = jax.jit(lambda state: algorithm.sample(state, jnp.asarray(key), EXAMPLES))
-    samples = [reference.call(draw, runner.play(empty)) for runner in (reference, other)]
+    expected_sample = reference.call(draw, reference.play(empty))
+    actual_sample = reference.call(draw, other.play(empty))
 
     before = reference.play(state)
-    old, wanted, found = map(_weights, (before, reference.learn(before), other.learn(before)))
-    difference = np.linalg.norm(found - wanted) / np.linalg.norm(wanted - old)
-    return _equal_share(*samples), float(difference)
+    old, expected, actual = map(
+        _flatten_params, (before, reference.learn(before), other.learn(before))
+    )
+    difference = np.linalg.norm(actual - expected) / np.linalg.norm(expected - old)
+    return _equal_share(expected_sample, actual_sample), float(difference)
 
 
-def _equal_share(wanted: Sample, found: Sample) -> float:
+def _equal_share(expected: Sample, actual: Sample) -> float:
     def close(first: np.ndarray, second: np.ndarray) -> np.ndarray | np.bool_:
         first, second = (np.asarray(x, np.float32).reshape(EXAMPLES, -1) for x in (first, second))
         return np.isclose(first, second, rtol=EXAMPLE_TOLERANCE, atol=EXAMPLE_TOLERANCE).all(axis=1)
 
-    equal = np.all(jax.tree.leaves(jax.tree.map(close, wanted, found)), axis=0)
-    return float(equal[wanted.valid].mean())
+    equal = np.all(jax.tree.leaves(jax.tree.map(close, expected, actual)), axis=0)
+    return float(equal[expected.valid].mean())
 
 
-def _weights(state: TrainState) -> np.ndarray:
+def _flatten_params(state: TrainState) -> np.ndarray:
     return np.concatenate(jax.tree.leaves(state.shared.params), axis=None)

@@ -1,4 +1,4 @@
-"""The first step of `jaxzero bench accelerator`: finding the device, and trying the files."""
+"""Finds the device and validates the input files, before `jaxzero bench accelerator` starts."""
 
 import contextlib
 from collections.abc import Iterator, Sequence
@@ -10,9 +10,9 @@ from jaxzero.benchmarks.rows import Fields
 
 
 def describe(files: Sequence[str]) -> Iterator[Fields]:
-    """Yields JAX's `device` and `platform`, unless one of the solved `files` cannot be read."""
+    """Yields JAX's `device` and `platform`, or raises `UserError` for a bad solved file."""
     warn_of_unused_gpu()
-    # A package that is missing is for each task to report.
+    # A missing package is ignored here, because each task that needs it reports it.
     with contextlib.suppress(ModuleNotFoundError):
         from jaxzero.evaluation.solved import SolvedPositions
         from jaxzero.games.connect_four import ConnectFour

@@ -1,26 +1,32 @@
-"""Self-play as it is usually written in JAX: a pgx env, and mctx's stock Gumbel search."""
+"""The usual way to write self-play in JAX, with a pgx env and mctx's stock Gumbel search."""
 
-from typing import Any
+from typing import TYPE_CHECKING
 
 import jax
 import jax.numpy as jnp
 import mctx
 from jax import Array
 
+from jaxzero._utils.aliases import Params
 from jaxzero.networks.base import Apply
+
+if TYPE_CHECKING:
+    import pgx
 
 
 def search(
-    game: Any, apply: Apply, params: Any, key: Array, state: Any, simulations: int
+    game: "pgx.Env", apply: Apply, params: Params, key: Array, state: "pgx.State", simulations: int
 ) -> mctx.PolicyOutput:
-    """Searches a batch of pgx states of a game whose players alternate."""
+    """Runs mctx's Gumbel search from a batch of pgx states, in a game whose players alternate."""
 
-    def evaluate(state: Any) -> tuple[Array, Array]:
+    def evaluate(state: "pgx.State") -> tuple[Array, Array]:
         logits, value = apply(params, state.observation)
         logits = jnp.where(state.legal_action_mask, logits, jnp.finfo(logits.dtype).min)
         return logits, jnp.where(state.terminated, 0, value)
 
-    def recurrent_fn(params: Any, key: Array, action: Array, parent: Any) -> tuple[Any, Any]:
+    def recurrent_fn(
+        params: Params, key: Array, action: Array, parent: "pgx.State"
+    ) -> tuple[mctx.RecurrentFnOutput, "pgx.State"]:
         child = jax.vmap(game.step)(parent, action)
         logits, value = evaluate(child)
         output = mctx.RecurrentFnOutput(
@@ -39,14 +45,20 @@ def search(
 
 
 def self_play(
-    game: Any, apply: Apply, params: Any, key: Array, state: Any, simulations: int, moves: int
-) -> tuple[Any, dict[str, Array]]:
-    """The states after `moves` moves, and a record with leaves `[moves, B, ...]`."""
+    game: "pgx.Env",
+    apply: Apply,
+    params: Params,
+    key: Array,
+    state: "pgx.State",
+    simulations: int,
+    moves: int,
+) -> tuple["pgx.State", dict[str, Array]]:
+    """Plays `moves` moves. Returns the final states, and a trajectory `[moves, B, ...]`."""
     from pgx.experimental import auto_reset
 
     step, batch = jax.vmap(auto_reset(game.step, game.init)), len(state.terminated)
 
-    def move(state: Any, key: Array) -> tuple[Any, dict[str, Array]]:
+    def move(state: "pgx.State", key: Array) -> tuple["pgx.State", dict[str, Array]]:
         search_key, reset_key = jax.random.split(key)
         # `auto_reset` leaves `terminated` set on a new board, from which a search does nothing.
         state = state.replace(terminated=jnp.zeros(batch, bool))

@@ -1,4 +1,4 @@
-"""Running a benchmark in a process of its own, so that not even a crash stops the next one."""
+"""Runs a benchmark in a process of its own, so that even a crash does not stop the next one."""
 
 import json
 import os
@@ -8,40 +8,44 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Mapping
 
 from jaxzero.benchmarks.rows import Fields, fields_of
 from jaxzero.errors import UserError
 
 ROW_MARK = "row: "
-"""It tells a row from whatever a library prints."""
+"""The prefix that tells a row from anything that a library prints."""
 
 
 def rows_from_new_process(
-    function: str, arguments: dict[str, Any], most_seconds: float, *, shares: bool
+    function: str, arguments: Mapping[str, object], max_seconds: float, *, share_gpu: bool
 ) -> Iterator[Fields]:
-    """The rows that `function`, given as `module:name`, yields for these JSON `arguments`.
+    """Calls a function in a new process with an empty compilation cache, and yields its rows.
 
-    If it fails or lacks a package, the last row has only that `status` and a `reason`. Each row
-    has the `seconds` since the process began. Nothing is taken from an earlier compilation.
+    Each row gains the `seconds` since the process began. If the function fails or lacks a package,
+    the last row has only a `status` and a `reason` besides.
 
     Args:
-        shares: whether to leave the GPU's free memory to other processes.
+        function: the function that yields the rows, written as `module:name`.
+        arguments: its keyword arguments, which must be JSON values.
+        max_seconds: the time after which the process is killed.
+        share_gpu: whether to leave the GPU's free memory to other processes.
     """
     command = [sys.executable, "-P", "-m", __name__, function, json.dumps(arguments)]
     start = time.monotonic()
     with tempfile.TemporaryDirectory() as cache:
         changes = {"PYTHONPATH": os.pathsep.join(sys.path), "JAX_COMPILATION_CACHE_DIR": cache}
-        if shares:
+        if share_gpu:
             changes["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
-        for row in _rows_of(command, os.environ | changes, most_seconds):
+        for row in _read_rows(command, os.environ | changes, max_seconds):
             yield row | {"seconds": round(time.monotonic() - start, 1)}
 
 
-def _rows_of(command: list[str], environment: Any, most_seconds: float) -> Iterator[Fields]:
+def _read_rows(
+    command: list[str], environment: Mapping[str, str], max_seconds: float
+) -> Iterator[Fields]:
     with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True) as process:
-        (timer := threading.Timer(most_seconds, process.kill)).start()
+        (timer := threading.Timer(max_seconds, process.kill)).start()
         try:
             for line in process.stdout or ():
                 if line.startswith(ROW_MARK):
@@ -51,12 +55,12 @@ def _rows_of(command: list[str], environment: Any, most_seconds: float) -> Itera
             timer.cancel()
             process.kill()
     if code and timed_out:
-        yield {"status": "failed", "reason": f"it was stopped after {most_seconds} seconds"}
+        yield {"status": "failed", "reason": f"it was stopped after {max_seconds} seconds"}
     elif code:
         yield {"status": "failed", "reason": f"its process ended with exit code {code}"}
 
 
-def _rows_here(function: str, arguments: dict[str, Any]) -> Iterator[Fields]:
+def _run_in_this_process(function: str, arguments: Mapping[str, object]) -> Iterator[Fields]:
     try:
         for row in pkgutil.resolve_name(function)(**arguments):
             yield row if isinstance(row, dict) else fields_of(row)
@@ -71,5 +75,5 @@ def _rows_here(function: str, arguments: dict[str, Any]) -> Iterator[Fields]:
 
 
 if __name__ == "__main__":
-    for fields in _rows_here(sys.argv[1], json.loads(sys.argv[2])):
+    for fields in _run_in_this_process(sys.argv[1], json.loads(sys.argv[2])):
         print(f"\n{ROW_MARK}{json.dumps(fields)}", flush=True)

@@ -1,14 +1,14 @@
-"""What a benchmark reports, and the two ways to print it."""
+"""The rows that a benchmark reports, and their conversion to JSON fields and to text."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-Fields = dict[str, Any]
+Fields = dict[str, object]
 """A row as one JSON object."""
 
 
 class Row(NamedTuple):
-    """A speed beside a baseline's."""
+    """A measurement of jaxzero's speed, together with that of a baseline."""
 
     bench: str
     case: int | str
@@ -33,7 +33,7 @@ class Figure(NamedTuple):
 
 
 def fields_of(row: Row | Figure) -> Fields:
-    """`row` with its notes as further fields, and a `status`: measured, passed or failed."""
+    """Returns the fields of `row` and its notes, with a `status` of measured, passed or failed."""
     fields = {name: value for name, value in row._asdict().items() if value is not None}
     notes = fields.pop("notes", {})
     if not math.isfinite(row.ours):
@@ -47,7 +47,7 @@ def fields_of(row: Row | Figure) -> Fields:
 
 
 def as_text(fields: Fields) -> str:
-    """A row in one line for people. It must have a `device`."""
+    """Formats a row as one line of text. Its fields must include a `device`."""
     rest = dict(fields)
     name = " ".join(str(part) for part in (rest.pop("bench"), rest.pop("case")) if part)
     device, status = rest.pop("device"), rest.pop("status")
@@ -60,9 +60,9 @@ def as_text(fields: Fields) -> str:
     else:
         result = f"{rest.pop('unit')} {rest.pop('ours'):.4g}"
     verdict = "" if status == "measured" else f"{status}: "
-    notes = "".join(f"; {note} {_number(value)}" for note, value in rest.items())
+    notes = "".join(f"; {note} {_format_number(value)}" for note, value in rest.items())
     return f"{name} on {device}{sizes}: {verdict}{result}{notes}"
 
 
-def _number(value: float) -> str:
+def _format_number(value: object) -> str:
     return f"{value:,}" if isinstance(value, int) else f"{value:.4g}"

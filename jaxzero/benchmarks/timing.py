@@ -1,38 +1,48 @@
-"""Timing rivals fairly: warm, in one process, and taking turns."""
+"""Times functions fairly against each other: already compiled, in one process, and taking turns."""
 
 import statistics
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
 
 import jax
 import jax.numpy as jnp
 
+from jaxzero._utils.aliases import PyTree, TreeT
 
-def compile_together(*rivals: Callable[[], Any]) -> None:
-    """Calls independent functions once, each in a thread. XLA compiles them outside the GIL."""
-    with ThreadPoolExecutor(len(rivals)) as pool:
-        list(pool.map(lambda rival: jax.block_until_ready(rival()), rivals))
+Cycle = Callable[[PyTree, PyTree], tuple[PyTree, PyTree]]
+"""One use of a replay buffer, as a function `(buffer, input) -> (buffer, sample)`."""
 
 
-def median_seconds(*rivals: Callable[[], Any], runs: int = 5) -> list[float]:
-    """Each function's median time over alternating runs, after one to compile it."""
+def compile_together(*functions: Callable[[], object]) -> None:
+    """Calls independent functions once, each in a thread, so that XLA compiles them in parallel."""
+    with ThreadPoolExecutor(len(functions)) as pool:
+        list(pool.map(lambda function: jax.block_until_ready(function()), functions))
 
-    def seconds(rival: Callable[[], Any]) -> float:
-        start = time.perf_counter()
-        jax.block_until_ready(rival())
-        return time.perf_counter() - start
 
-    _, *rounds = ([seconds(rival) for rival in rivals] for _ in range(1 + runs))
+def median_seconds(*functions: Callable[[], object], runs: int = 5) -> list[float]:
+    """Returns each function's median time over `runs` alternating calls, after a warm-up call."""
+    rounds = time_in_turns(functions, runs)
     return [statistics.median(times) for times in zip(*rounds, strict=True)]
 
 
-def stateful(step: Callable[[Any], Any], state: Any) -> Callable[[], Any]:
-    """A function that moves `state` on by `step`, jitted and in place, each time it is called."""
+def time_in_turns(functions: Sequence[Callable[[], object]], runs: int) -> list[list[float]]:
+    """Calls the functions in turn, and returns the seconds `[runs][functions]` after a warm-up."""
+
+    def time_call(function: Callable[[], object]) -> float:
+        start = time.perf_counter()
+        jax.block_until_ready(function())
+        return time.perf_counter() - start
+
+    _, *rounds = ([time_call(function) for function in functions] for _ in range(1 + runs))
+    return rounds
+
+
+def make_stepper(step: Callable[[TreeT], TreeT], state: TreeT) -> Callable[[], TreeT]:
+    """Returns a function that applies the jitted `step` to `state`, in place, at each call."""
     jitted = jax.jit(step, donate_argnums=0)
 
-    def advance() -> Any:
+    def advance() -> TreeT:
         nonlocal state
         state = jitted(state)
         return state
@@ -40,14 +50,15 @@ def stateful(step: Callable[[Any], Any], state: Any) -> Callable[[], Any]:
     return advance
 
 
-def scanned(cycle: Callable[..., Any], buffer: Any, inputs: Any) -> Callable[[], Any]:
-    """As `stateful`, for a `scan` of `cycle(buffer, input) -> (buffer, sample)` over `inputs`."""
+def make_scan_stepper(cycle: Cycle, buffer: PyTree, inputs: PyTree) -> Callable[[], object]:
+    """Returns a function that scans `cycle` over `inputs` at each call, changing `buffer`."""
 
-    def kept(carry: Any, each: Any) -> tuple[Any, None]:
-        buffer, sample = cycle(carry[0], each)
-        # Folding in the last sample stops XLA from dropping any but the final one.
-        return (buffer, jax.tree.map(jnp.maximum, carry[1], sample)), None
+    def step(carry: tuple[PyTree, PyTree], each: PyTree) -> tuple[tuple[PyTree, PyTree], None]:
+        buffer, largest = carry
+        buffer, sample = cycle(buffer, each)
+        # Every sample must affect the result, or XLA would compute only the last one.
+        return (buffer, jax.tree.map(jnp.maximum, largest, sample)), None
 
     _, sample = jax.eval_shape(cycle, buffer, jax.tree.map(lambda x: x[0], inputs))
     start = buffer, jax.tree.map(jnp.zeros_like, sample)
-    return stateful(lambda carry: jax.lax.scan(kept, carry, inputs)[0], start)
+    return make_stepper(lambda carry: jax.lax.scan(step, carry, inputs)[0], start)

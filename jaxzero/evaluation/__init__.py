@@ -1,1 +1,1 @@
-"""How well an agent plays: matches, and mistakes on solved positions."""
+"""Measures how well an agent plays, by matches, ratings and mistakes on solved positions."""

@@ -1,11 +1,11 @@
-"""An agent's view of given positions."""
+"""Asks an agent for its best move, value and policy in given positions."""
 
 import dataclasses
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import jax
 import numpy as np
+from numpy.typing import ArrayLike
 
 from jaxzero._utils.trees import in_batches, take_rows
 from jaxzero.agents.base import Agent, Decision
@@ -17,21 +17,30 @@ from jaxzero.evaluation.trees import SearchTree
 from jaxzero.viz.svg import Drawing, above, bars, beside, caption
 
 MAX_BARS = 9
+"""The largest number of actions that a drawing of a policy shows."""
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Answer:
+    """An agent's analysis of one position, as `Player.analyse` returns it.
+
+    In a notebook, it draws itself as the board beside the value and the policy.
+    """
+
     moves: str
+    """The moves that lead to the position, as they were given."""
     best: str
-    """In the notation of `moves`."""
+    """The name of the agent's best action, in the same notation as `moves`."""
     value: float
-    """The expected return for the player to move."""
+    """The expected return for the current player."""
     policy: np.ndarray
-    """`[num_actions]`, with zeros for illegal moves."""
+    """The probability of each action, `[num_actions]`. Illegal actions have probability 0."""
     tree: SearchTree | None = dataclasses.field(repr=False)
-    """Of an agent that searches."""
+    """The search tree, or `None` if the agent does not search."""
     state: State = dataclasses.field(repr=False)
+    """The state of the game in this position, on the host and with no batch axis."""
     env: Env = dataclasses.field(repr=False)
+    """The game that the position belongs to."""
 
     def _repr_svg_(self) -> str:
         best = self.env.action_names.index(self.best)
@@ -39,52 +48,63 @@ class Answer:
         return beside([self.env.show(self.state), opinion], gap=28)._repr_svg_()
 
 
-def draw_opinion(env: Env, state: State, policy: Any, value: float, action: int) -> Drawing:
-    """The `value`, and bars for the likeliest legal moves of `policy`, with `action`'s marked."""
+def draw_opinion(env: Env, state: State, policy: ArrayLike, value: float, action: int) -> Drawing:
+    """Draws `value` above a bar chart of the likeliest legal actions, with `action` highlighted."""
     names, legal = env.move_names(state), np.flatnonzero(state.legal).tolist()
-    likeliest = sorted(legal, key=lambda move: (move != action, -policy[move]))[:MAX_BARS]
+    probabilities = np.asarray(policy)
+    likeliest = sorted(legal, key=lambda move: (move != action, -probabilities[move]))[:MAX_BARS]
     shown = sorted(likeliest)
     heading = caption(f"value {value:+.2f} for the mover", font_weight=600)
-    return above(
-        [heading, bars([names[m] for m in shown], policy[shown].tolist(), names[action])], 10
-    )
+    chart = bars([names[move] for move in shown], probabilities[shown].tolist(), names[action])
+    return above([heading, chart], 10)
 
 
 def decide(agent: Agent, now: TimeStep) -> Decision:
-    """What `agent` makes of a batch of positions, with no memory of how they arose."""
-    return agent.act(agent.params, agent.init(len(now.legal)), jax.random.key(0), now)[0]
+    """Returns the agent's decision for a batch of positions, with no memory of earlier moves."""
+    decision, _ = agent.act(agent.params, agent.init(len(now.legal)), jax.random.key(0), now)
+    return decision
 
 
 def decide_all(env: Env, agent: Agent, positions: TimeStep) -> Decision:
-    """As `decide` for any number of positions, which are on the host. It gives no trees."""
+    """Returns the agent's decisions for any number of positions on the host, without the trees."""
     agent, size = with_params_on_device(agent), batch_size(env, len(positions.legal), [agent])
     return in_batches(lambda now: decide(agent, now)._replace(tree=None), size, positions)
 
 
 def best_actions(agent: Agent, decision: Decision) -> np.ndarray:
-    """For an agent that mixes its moves, the likeliest."""
+    """Returns the chosen actions, or the likeliest ones if the agent samples from its policy."""
     return np.argmax(decision.policy, axis=-1) if agent.mixes else np.asarray(decision.action)
 
 
 def answer(env: Env, agent: Agent, moves: str) -> Answer:
+    """Analyses the position that `moves` lead to, and keeps the search tree."""
     [(_, now)] = timesteps(env, [Position(moves)])
     decision = jax.device_get(decide(agent, now))
-    best = env.action_names[best_actions(agent, decision)[0]]
-    tree = None if decision.tree is None else SearchTree.of(env, decision.tree)
-    value, state = float(decision.value[0]), take_rows(now.state, 0)
-    return Answer(moves, best, value, decision.policy[0], tree, state, env)
+    return Answer(
+        moves=moves,
+        best=env.action_names[best_actions(agent, decision)[0]],
+        value=float(decision.value[0]),
+        policy=decision.policy[0],
+        tree=None if decision.tree is None else SearchTree.of(env, decision.tree),
+        state=take_rows(now.state, 0),
+        env=env,
+    )
 
 
 def analyse(
     env: Env, agent: Agent, positions: Sequence[Position]
 ) -> Iterator[tuple[str, str, float, np.ndarray]]:
-    """Each position's moves, best move, value and policy. A bad one is refused before any."""
+    """Yields the moves, the best action's name, the value and the policy for each position.
+
+    Raises:
+        UserError: if any position is illegal or finished. This happens before the first result.
+    """
     size = batch_size(env, len(positions), [agent])
-    for _ in timesteps(env, positions, size):
+    for _ in timesteps(env, positions, size):  # This first pass only validates the positions.
         pass
     agent, names = with_params_on_device(agent), env.action_names
-    for which, now in timesteps(env, positions, size):
+    for rows, now in timesteps(env, positions, size):
         decision = jax.device_get(decide(agent, now)._replace(tree=None))
-        found = best_actions(agent, decision), decision.value.tolist(), decision.policy
-        for position, best, value, policy in zip(positions[which], *found, strict=False):
-            yield position.moves, names[best], value, policy
+        best, values = best_actions(agent, decision), decision.value.tolist()
+        for row, position in enumerate(positions[rows]):
+            yield position.moves, names[best[row]], values[row], decision.policy[row]

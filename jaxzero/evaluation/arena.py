@@ -1,4 +1,4 @@
-"""Matches of an agent against opponents, or alone, many games at once."""
+"""Plays matches of many games at once, and summarises them with confidence intervals."""
 
 import dataclasses
 import math
@@ -14,15 +14,16 @@ from jaxzero.envs.emulator import Emulator
 from jaxzero.errors import UserError
 from jaxzero.evaluation.device_batches import require_room_to_act, with_params_on_device
 from jaxzero.evaluation.episodes import play_emulated
-from jaxzero.evaluation.pools import Results, match_batch, play_pools
+from jaxzero.evaluation.pools import GameResults, match_batch_size, play_pools
 
 MAX_GAMES = 1_000_000
 Z_95 = 1.959964
+"""The radius of a normal distribution's central 95% interval, in standard deviations."""
 
 
 @dataclasses.dataclass(frozen=True)
 class SeatResult:
-    """The part of a match that the first agent played from one seat."""
+    """The result of the games that the agent played from one seat. The fields are as in `Match`."""
 
     games: int
     wins: int
@@ -34,32 +35,38 @@ class SeatResult:
 
 @dataclasses.dataclass(frozen=True)
 class Match:
-    """A result, from the first agent's side. Intervals are 95%, and count `independent_games`.
+    """The result of a match, from the point of view of the agent and not of its opponent.
 
-    A win is a return above the opponent's, or above 0 in a one-player game.
+    A win is a return above the opponent's, or above 0 in a one-player game. Both confidence
+    intervals are 95% intervals, and take `independent_games` as the sample size.
     """
 
     games: int
+    """The number of games played."""
     wins: int
+    """The number of games that the agent won."""
     draws: int
+    """The number of games that were drawn."""
     losses: int
+    """The number of games that the agent lost."""
     mean_return: float
+    """The agent's mean undiscounted return per game."""
     return_interval: tuple[float, float]
-    """By the normal approximation, over pairs of games with the seats swapped."""
+    """The interval for `mean_return`, by the normal approximation over pairs of swapped seats."""
     score: float
-    """A point for a win and half for a draw, per game."""
+    """The mean points per game, where a win is worth 1 and a draw 0.5."""
     score_interval: tuple[float, float]
-    """Wilson's. With draws it is wider than it need be."""
+    """The Wilson interval for `score`. It is conservative when there are draws."""
     truncated: int
-    """Games that hit the move limit, scored as they stood."""
+    """The number of games that reached the move limit. They are scored by their returns so far."""
     distinct_games: int
-    """Games that differ in the agent's seat, or in a position or a move."""
+    """The number of games that differ in the agent's seat, in a position or in an action."""
     statistics: dict[str, float]
-    """The means of the game's own `statistics`."""
+    """The mean of each figure that `Env.statistics` gives for the agent."""
     independent_games: int = 0
-    """All of them; but where nothing is random after the opening, a repeated game counts once."""
+    """The number of games, with repeats counted once if nothing is random after the opening."""
     by_seat: tuple[SeatResult, ...] = ()
-    """For each seat that the agent had, the first mover's first."""
+    """The result for each seat that the agent had, starting with the seat that moves first."""
 
 
 def play_match(
@@ -71,13 +78,35 @@ def play_match(
     *,
     opening_moves: int = 0,
 ) -> Match:
-    """Plays `games` games, with `agent` moving first in half of them (and in the odd one).
+    """Plays a match between two agents, or plays episodes of a one-player game.
 
-    The two games of a pair swap seats, and have the same cards or dice.
+    Games are played in pairs that swap the seats and share the same cards or dice. If `games` is
+    odd, `agent` moves first in the extra game.
 
     Args:
-        opponent: `None` in a one-player game.
-        opening_moves: start each game with this many random moves, the same for both seatings.
+        env: the game to play.
+        agent: the agent whose result is reported.
+        opponent: the other agent, or `None` in a one-player game.
+        games: the number of games, from 1 to 1,000,000.
+        key: the random key for the openings, for chance and for the agents.
+        opening_moves: the number of random moves that start each game. Both games of a pair get
+            the same ones. Without any, two deterministic agents repeat the same two games.
+
+    Returns:
+        The wins, draws, losses and mean return of `agent`, with confidence intervals.
+
+    Raises:
+        UserError: if the number of agents does not suit the game, if `games` or `opening_moves`
+            is out of range, or if an agent chooses an illegal action.
+
+    Example:
+        >>> import jaxzero as jz
+        >>> import jax
+        >>> env = jz.make_env("tic-tac-toe")
+        >>> agent, opponent = jz.make_agent("minimax:2", env), jz.make_agent("random", env)
+        >>> match = jz.play_match(env, agent, opponent, games=100, key=jax.random.key(0))
+        >>> match.games, match.wins > match.losses
+        (100, True)
     """
     return play_matches(env, agent, [opponent], games, key, opening_moves=opening_moves)[0]
 
@@ -91,87 +120,114 @@ def play_matches(
     *,
     opening_moves: int = 0,
 ) -> list[Match]:
-    """As `play_match` against each of `opponents`, all at once and on the same deals."""
-    others = [other for each in opponents for other in seated(env, agent, each)[1:]]
-    _require_games(games)
+    """Plays a match against each of several opponents, as `play_match` does against one.
+
+    The matches are played together, and have the same openings, cards and dice.
+
+    Args:
+        env: the game to play.
+        agent: the agent whose results are reported.
+        opponents: the other agents, or `[None]` in a one-player game.
+        games: the number of games in each match, from 1 to 1,000,000.
+        key: the random key for the openings, for chance and for the agents.
+        opening_moves: the number of random moves that start each game.
+
+    Returns:
+        One `Match` for each opponent, in the same order.
+
+    Raises:
+        UserError: in the same cases as `play_match`.
+    """
+    rivals = [rival for opponent in opponents for rival in seated(env, agent, opponent)[1:]]
+    _require_games_in_range(games)
     if not 0 <= opening_moves < env.max_moves:
         raise UserError(f"opening_moves is {opening_moves}; it must be 0 to {env.max_moves - 1}")
     if not opponents:
         return []
-    agent, *others = map(with_params_on_device, [agent, *others])
+    agent, *rivals = map(with_params_on_device, [agent, *rivals])
     if not isinstance(env, Emulator):
-        results = play_pools(env, [agent, *others], games, key, opening_moves)
+        results = play_pools(env, [agent, *rivals], games, key, opening_moves)
     elif opening_moves:
-        raise UserError(f"{env.name} is an emulator, which takes no opening_moves; give none")
+        raise UserError(f"{env.name} is an emulator, which takes no opening_moves; set them to 0")
     else:
         results = take_rows(play_emulated(env, agent, games, key), np.newaxis)
-    rows = range(len(opponents)) if others else [0] * len(opponents)
-    return [_summary(env, take_rows(results, row)) for row in rows]
+    rows = range(len(opponents)) if rivals else [0] * len(opponents)
+    return [_summarise(env, take_rows(results, row)) for row in rows]
 
 
 def usual_opening_moves(env: Env) -> int:
-    """Enough random moves to vary the games of two agents. Chance, if there is any, does that."""
+    """Returns how many random opening moves vary two agents' games, or 0 if chance does that."""
     return 0 if has_chance(env) or env.num_players == 1 else min(env.max_moves // 4, 4)
 
 
 def require_playable(env: Env, players: Sequence[Agent], games: int) -> None:
-    """Raises now the `UserError` that matches of this size would. Weights may be mere shapes."""
-    _require_games(games)
-    for player in players:
-        require_room_to_act(env, player, match_batch(env, players, games))
+    """Raises `UserError` if a match of this size would be refused, without playing it.
 
-
-def _require_games(games: int) -> None:
-    if not 1 <= games <= MAX_GAMES:
-        raise UserError(f"games is {games}; it must be from 1 to {MAX_GAMES}")
-
-
-def _summary(env: Env, results: Results) -> Match:
-    returns, seats = results.returns, env.num_players
-    lead = returns if env.zero_sum else returns - results.rival_returns
-    whole, independent = _tally(returns, lead), _independent_games(env, results)
-    games, mean = whole.games, whole.mean_return
-    by_pair = np.bincount(np.arange(games) // seats, returns - mean)
-    # One pair has no spread, and gives 0.
-    radius = Z_95 * float(np.linalg.norm(by_pair)) / math.sqrt(games * independent)
-    return Match(
-        **dataclasses.asdict(whole),
-        return_interval=(mean - radius, mean + radius),
-        score_interval=wilson_interval(whole.score, independent),
-        truncated=int(results.truncated.sum()),
-        distinct_games=len(set(results.records)),
-        statistics={name: float(each.mean()) for name, each in results.statistics.items()},
-        independent_games=independent,
-        by_seat=tuple(_tally(returns[s::seats], lead[s::seats]) for s in range(min(seats, games))),
-    )
-
-
-def _tally(returns: np.ndarray, lead: np.ndarray) -> SeatResult:
-    games, wins, losses = len(lead), int(np.sum(lead > 0)), int(np.sum(lead < 0))
-    score = (games + wins - losses) / (2 * games)
-    return SeatResult(games, wins, games - wins - losses, losses, float(returns.mean()), score)
-
-
-def _independent_games(env: Env, results: Results) -> int:
-    """An agent does not say whether it is random. It shows that, if one start leads to two games.
-
-    Random agents that happen to repeat a game have still drawn a new sample.
+    The agents' params may be shapes in place of arrays.
     """
-    starts = len(set(results.starts))
-    games = len(set(zip(results.starts, results.records, results.returns, strict=True)))
-    return starts if starts == games and not has_chance(env) else len(results.returns)
+    _require_games_in_range(games)
+    for player in players:
+        require_room_to_act(env, player, match_batch_size(env, players, games))
 
 
 def seated(env: Env, agent: Agent, opponent: Agent | None) -> list[Agent]:
+    """Returns one agent for each seat, or raises `UserError` if the game needs another number."""
     players = [agent] if opponent is None else [agent, opponent]
     if env.num_players != len(players):
-        fix = {1: "give no opponent", 2: "give an opponent"}.get(env.num_players, "choose another")
+        fixes = {1: "give no opponent", 2: "give an opponent"}
+        fix = fixes.get(env.num_players, "choose a game for one or two players")
         raise UserError(f"{env.name} is a {env.num_players}-player game; {fix}")
     return players
 
 
 def wilson_interval(share: float, trials: int) -> tuple[float, float]:
+    """Returns the 95% Wilson score interval for a proportion `share` seen in `trials` trials."""
     weight = Z_95**2 / trials
     centre = (share + weight / 2) / (1 + weight)
     radius = math.sqrt(weight * share * (1 - share) + weight**2 / 4) / (1 + weight)
     return max(centre - radius, 0.0), min(centre + radius, 1.0)
+
+
+def _require_games_in_range(games: int) -> None:
+    if not 1 <= games <= MAX_GAMES:
+        raise UserError(f"games is {games}; it must be from 1 to {MAX_GAMES}")
+
+
+def _summarise(env: Env, results: GameResults) -> Match:
+    returns, seats = results.returns, env.num_players
+    margins = returns if env.zero_sum else returns - results.opponent_returns
+    total, independent = _count_outcomes(returns, margins), _count_independent_games(env, results)
+    games, mean = total.games, total.mean_return
+    pair_deviations = np.bincount(np.arange(games) // seats, returns - mean)
+    # A single pair has no variance, so its interval has a radius of 0.
+    radius = Z_95 * float(np.linalg.norm(pair_deviations)) / math.sqrt(games * independent)
+    return Match(
+        **dataclasses.asdict(total),
+        return_interval=(mean - radius, mean + radius),
+        score_interval=wilson_interval(total.score, independent),
+        truncated=int(results.truncated.sum()),
+        distinct_games=len(set(results.game_hashes)),
+        statistics={name: float(values.mean()) for name, values in results.statistics.items()},
+        independent_games=independent,
+        by_seat=tuple(
+            _count_outcomes(returns[seat::seats], margins[seat::seats])
+            for seat in range(min(seats, games))
+        ),
+    )
+
+
+def _count_outcomes(returns: np.ndarray, margins: np.ndarray) -> SeatResult:
+    games, wins, losses = len(margins), int(np.sum(margins > 0)), int(np.sum(margins < 0))
+    score = (games + wins - losses) / (2 * games)
+    return SeatResult(games, wins, games - wins - losses, losses, float(returns.mean()), score)
+
+
+def _count_independent_games(env: Env, results: GameResults) -> int:
+    """Returns the sample size for the confidence intervals.
+
+    An agent does not declare whether it is random, so it counts as random if one start has led to
+    two different games. Every game then counts, since a repeat by luck is still a new sample.
+    """
+    starts = len(set(results.start_hashes))
+    games = len(set(zip(results.start_hashes, results.game_hashes, results.returns, strict=True)))
+    return starts if starts == games and not has_chance(env) else len(results.returns)

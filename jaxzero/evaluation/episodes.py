@@ -1,4 +1,4 @@
-"""An agent's episodes in an emulator, whose games can be neither copied nor paused."""
+"""Plays an agent's episodes in an emulator, whose games can be neither copied nor paused."""
 
 import jax
 import numpy as np
@@ -8,39 +8,46 @@ from jaxzero._utils.trees import select, stacked, take_rows
 from jaxzero.agents.base import Agent, legal_actions
 from jaxzero.envs.emulator import Emulator, emulator_seed, timestep
 from jaxzero.envs.faults import require_valid_timestep
-from jaxzero.evaluation.batches import hashed_with_move
-from jaxzero.evaluation.pools import Results
+from jaxzero.evaluation.pools import GameResults, extend_hashes
 
 MAX_LANES = 8
+"""The largest number of episodes that are played in parallel."""
 
 
-def play_emulated(env: Emulator, agent: Agent, games: int, key: Array) -> Results:
-    """The results of `games` episodes.
+def play_emulated(env: Emulator, agent: Agent, games: int, key: Array) -> GameResults:
+    """Plays `games` episodes, and returns their results with leaves `[games]`.
 
-    Every lane owes a fixed number of them. Taking the first to end would favour short ones.
+    Each parallel environment plays a fixed number of them. Taking the first episodes to end would
+    bias the result towards short ones.
     """
     lanes = min(games, MAX_LANES)
-    owed, ended = np.bincount(np.arange(games) % lanes), []
-    carry, returns, records = agent.init(lanes), np.zeros(lanes), np.zeros(lanes, np.int64)
-    starts = np.zeros_like(records)
+    episodes_left, episodes = np.bincount(np.arange(games) % lanes), []
+    carry, returns = agent.init(lanes), np.zeros(lanes)
+    game_hashes, start_hashes = np.zeros(lanes, np.int64), np.zeros(lanes, np.int64)
     split = jax.jit(lambda key: tuple(jax.random.split(key)))
     with env.running(lanes, emulator_seed(key)) as running:
-        while owed.any():
+        while episodes_left.any():
             (key, act_key), now = split(key), timestep(running.games)
             decision, carry = agent.act(agent.params, carry, act_key, now)
-            _, after = running.step(actions := legal_actions(decision, now))
+            actions = legal_actions(decision, now)
+            _, after = running.step(actions)
             require_valid_timestep(env, after)
-            first = hashed_with_move(0 * records, now, 0 * actions)
-            starts = np.where(now.moves == 0, first, starts)
+            position_hashes = extend_hashes(np.zeros_like(game_hashes), now)
+            start_hashes = np.where(now.moves == 0, position_hashes, start_hashes)
             returns += after.rewards[:, 0]
-            records = hashed_with_move(records, now, actions)
+            game_hashes = extend_hashes(game_hashes, now, actions)
             if (finished := np.asarray(after.finished)).any():
-                results = Results(
-                    returns, 0 * returns, np.asarray(after.truncated), records, starts, {}
+                results = GameResults(
+                    returns=returns,
+                    opponent_returns=np.zeros(lanes),
+                    truncated=np.asarray(after.truncated),
+                    game_hashes=game_hashes,
+                    start_hashes=start_hashes,
+                    statistics={},
                 )
-                for lane in np.flatnonzero(finished & (owed > 0)):
-                    ended.append(take_rows(results, lane))
-                    owed[lane] -= 1
-                returns[finished] = records[finished] = 0
+                for lane in np.flatnonzero(finished & (episodes_left > 0)):
+                    episodes.append(take_rows(results, lane))
+                    episodes_left[lane] -= 1
+                returns[finished] = game_hashes[finished] = 0
                 carry = select(after.finished, agent.init(lanes), carry)
-    return stacked(ended)
+    return stacked(episodes)

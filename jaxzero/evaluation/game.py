@@ -1,136 +1,157 @@
-"""One game, a move at a time, for people to watch or take part in."""
+"""Plays a single game one move at a time, for a person to watch or to take part in."""
 
 import dataclasses
 import functools
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import jax
 import numpy as np
 from jax import Array
 
+from jaxzero._utils.aliases import PyTree
 from jaxzero._utils.trees import take_rows
 from jaxzero.agents.base import Agent, Decision, legal_actions
-from jaxzero.envs.base import CHANCE, Env, State
-from jaxzero.envs.batched import MAX_CHANCE_MOVES, BatchedEnv, Games, TimeStep
+from jaxzero.envs.base import CHANCE, MAX_CHANCE_MOVES, Env, State
+from jaxzero.envs.batched import BatchedEnv, Games, TimeStep
 from jaxzero.envs.faults import require_valid_timestep
 from jaxzero.errors import UserError
 
-AGENTS, RULES, OUTCOMES, BLUNDERS = range(4)
-"""Separate streams of a game's random numbers."""
+AGENT_STREAM, RULES_STREAM, CHANCE_STREAM, RANDOM_MOVE_STREAM = range(4)
+"""A game draws its random numbers from these four independent streams."""
 
 
 class Event(NamedTuple):
+    """One move in a game's history, made by a player or by `CHANCE`."""
+
     player: int
     name: str
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Game:
-    """It never changes, so keeping one is all that undoing a move takes."""
+    """A game in progress. It is immutable, so a move is undone by keeping the earlier `Game`."""
 
     env: Env
     players: Sequence[Agent]
-    """By seat."""
+    """The agent in each seat."""
     seed: int
     now: TimeStep
-    """On the host: a batch of one, which is never at chance's turn."""
-    carries: tuple[Any, ...]
+    """The current position, as a batch of one on the host. It is never chance's turn."""
+    carries: tuple[PyTree, ...]
+    """Each agent's memory of the game."""
     returns: np.ndarray
-    """`[players]`."""
+    """Each player's total reward so far, `[players]`."""
     events: tuple[Event, ...] = ()
-    """The moves so far. Chance's are left out if anything is hidden."""
+    """The moves so far. Chance's moves are left out if the game has hidden information."""
     outcomes: int = 0
-    """Drawn so far. The nth has the same luck however the game is played."""
+    """How many outcomes chance has drawn. The nth uses the same random number in any line."""
 
     @classmethod
     def start(cls, env: Env, players: Sequence[Agent], seed: int) -> Self:
-        now, choices = jax.device_get(_start(BatchedEnv(env), _key(seed, RULES, 0)))
+        """Returns a new game, at the first position in which a player is to move."""
+        key = _make_key(seed, RULES_STREAM, 0)
+        now, chances = jax.device_get(_init(BatchedEnv(env), key))
         carries = tuple(player.init(1) for player in players)
-        return cls(env, players, seed, now, carries, now.rewards[0])._after_chance(choices)
+        return cls(env, players, seed, now, carries, now.rewards[0])._resolve_chance(chances)
 
     @functools.cached_property
     def state(self) -> State:
+        """The current state, with no batch axis."""
         return take_rows(self.now.state, 0)
 
     @property
     def mover(self) -> int:
+        """The seat of the current player."""
         return int(self.state.player)
 
     @property
     def finished(self) -> bool:
+        """Whether the game has terminated or been truncated."""
         return bool(self.state.finished)
 
     @property
     def decision(self) -> Decision:
-        """What the mover's agent makes of this position, without a batch axis."""
-        return take_rows(self._thought[0], 0)
+        """The decision of the current player's agent in this position, with no batch axis."""
+        decision, _ = self._ask_agent()
+        return take_rows(decision, 0)
 
     def choice(self, random_share: float = 0) -> int:
-        """The agent's move or, with a chance of `random_share`, any legal one."""
-        luck = np.random.default_rng([self.seed, BLUNDERS, *self.now.moves])
-        if luck.random() < random_share:
-            return int(luck.choice(np.flatnonzero(self.state.legal)))
+        """Returns the agent's action or, with probability `random_share`, a random legal one."""
+        rng = np.random.default_rng([self.seed, RANDOM_MOVE_STREAM, self._move_count])
+        if rng.random() < random_share:
+            return int(rng.choice(np.flatnonzero(self.state.legal)))
         return int(self.decision.action)
 
     def after(self, action: int) -> Self:
-        """The game after a legal `action`, and whatever chance then does."""
+        """Returns the game after a legal `action` and any moves of chance that follow it."""
         carries = list(self.carries)
-        carries[self.mover] = self._thought[1]
-        event = Event(self.mover, self.env.move_names(self.state)[action])
-        game, choices = self._followed(action, carries=tuple(carries), events=(*self.events, event))
-        return game._after_chance(choices)
+        _, carries[self.mover] = self._ask_agent()
+        events = (*self.events, Event(self.mover, self.env.move_names(self.state)[action]))
+        game, chances = self._apply_move(action)
+        game = dataclasses.replace(game, carries=tuple(carries), events=events)
+        return game._resolve_chance(chances)
 
     def played_out(self, opening_moves: int = 0) -> Iterator[tuple[Self, int | None]]:
-        """Each position and its move, which is random in the opening, and `None` at the end."""
+        """Plays to the end, and yields each position with its action, which is `None` in the last.
+
+        The actions of the first `opening_moves` moves are random.
+        """
         game = self
         while not game.finished:
-            yield game, (action := game.choice(random_share=int(game.now.moves[0]) < opening_moves))
+            action = game.choice(random_share=1 if game._move_count < opening_moves else 0)
+            yield game, action
             game = game.after(action)
         yield game, None
 
     @property
-    def _thought(self) -> tuple[Decision, Any]:
+    def _move_count(self) -> int:
+        return int(self.now.moves[0])
+
+    def _ask_agent(self) -> tuple[Decision, PyTree]:
+        """Returns the current agent's decision and new carry, which are computed only once."""
         # Python 3.11's `cached_property` has one lock, which would let only one thread compile.
-        if "thought" not in (kept := vars(self)):
-            player, key = self.players[self.mover], _key(self.seed, AGENTS, self.now.moves[0])
-            decision, carry = player.act(player.params, self.carries[self.mover], key, self.now)
+        cache = vars(self)
+        if "_answer" not in cache:
+            agent = self.players[self.mover]
+            key = _make_key(self.seed, AGENT_STREAM, self._move_count)
+            decision, carry = agent.act(agent.params, self.carries[self.mover], key, self.now)
             legal_actions(decision, self.now)
-            kept["thought"] = jax.device_get(decision._replace(tree=None)), carry
-        return kept["thought"]
+            cache["_answer"] = jax.device_get(decision._replace(tree=None)), carry
+        return cache["_answer"]
 
-    def _followed(self, move: int, **changes: Any) -> tuple[Self, np.ndarray]:
-        games = Games(self.now.state, self.now.moves)
-        key, moves = _key(self.seed, RULES, 1 + self.now.moves[0]), np.array([move], np.int32)
-        now, choices = jax.device_get(_follow(BatchedEnv(self.env), games, moves, key))
+    def _apply_move(self, move: int) -> tuple[Self, np.ndarray]:
+        """Returns the game after one action or outcome, and the weights of the next move."""
+        games, moves = Games(self.now.state, self.now.moves), np.array([move], np.int32)
+        key = _make_key(self.seed, RULES_STREAM, 1 + self._move_count)
+        now, chances = jax.device_get(_follow(BatchedEnv(self.env), games, moves, key))
         require_valid_timestep(self.env, now)
-        returns = self.returns + now.rewards[0]
-        return dataclasses.replace(self, now=now, returns=returns, **changes), choices
+        return dataclasses.replace(self, now=now, returns=self.returns + now.rewards[0]), chances
 
-    def _after_chance(self, choices: np.ndarray) -> Self:
+    def _resolve_chance(self, chances: np.ndarray) -> Self:
+        """Draws outcomes until a player is to move. `chances` `[1, moves]` weighs the first."""
         game = self
         for _ in range(MAX_CHANCE_MOVES + 1):
             if game.finished or game.mover != CHANCE:
                 return game
-            luck, chances = np.random.default_rng([self.seed, OUTCOMES, game.outcomes]), choices[0]
-            outcome = luck.choice(len(chances), p=chances / chances.sum())
-            seen = [Event(CHANCE, self.env.outcome_names[outcome])] * (
-                not self.env.hidden_information
-            )
-            game, choices = game._followed(
-                outcome, events=(*game.events, *seen), outcomes=game.outcomes + 1
-            )
+            rng = np.random.default_rng([self.seed, CHANCE_STREAM, game.outcomes])
+            outcome = rng.choice(len(chances[0]), p=chances[0] / chances[0].sum())
+            events = game.events
+            if not self.env.hidden_information:
+                events += (Event(CHANCE, self.env.outcome_names[outcome]),)
+            game, chances = game._apply_move(outcome)
+            game = dataclasses.replace(game, events=events, outcomes=game.outcomes + 1)
         raise UserError(f"in {self.env.name}, chance never stops moving; run `jaxzero check` on it")
 
 
-def _key(*numbers: Any) -> Any:
-    """Made on the host, where it needs no program compiled."""
+def _make_key(seed: int, stream: int, number: int) -> Array:
+    """Returns a raw random key. It is drawn with NumPy, so that no program has to be compiled."""
     [words] = jax.eval_shape(jax.random.PRNGKey, 0).shape
-    return np.random.SeedSequence(list(map(int, numbers))).generate_state(words)
+    return jax.device_put(np.random.SeedSequence([int(seed), stream, number]).generate_state(words))
 
 
 @functools.partial(jax.jit, static_argnums=0)
-def _start(batched: BatchedEnv, key: Array) -> tuple[TimeStep, Array]:
+def _init(batched: BatchedEnv, key: Array) -> tuple[TimeStep, Array]:
     state = jax.vmap(batched.env.init)(key[None])
     return batched.observe(Games(state, 0 * state.player)), batched.choices(state)
 

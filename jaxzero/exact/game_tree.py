@@ -1,8 +1,8 @@
-"""A small game laid out whole, in sequence form, and the exact values of policies in it.
+"""Holds a whole small game in sequence form, and evaluates and solves policies in it exactly.
 
-A policy is an array `[views, num_actions]`, for all the players at once. A *view* is what a player
-knows at their turn: their observation, and their own earlier views and moves. A *sequence* is a
-view and a move, numbered `1 + view * num_actions + move`; 0 stands for no move yet.
+A *view* is an information state: the current player's observation, together with their own earlier
+views and actions. A *sequence* is a view and an action. It has the number
+`1 + view * num_actions + action`, and 0 is the empty sequence of a player who has not yet moved.
 """
 
 import dataclasses
@@ -19,28 +19,34 @@ from jaxzero.evaluation.analysis import decide_all
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class GameTree:
-    """Made by `game_tree`."""
+    """A whole small game, in which policies can be evaluated exactly. `game_tree` builds one.
+
+    A policy is an array `[views, num_actions]` of action probabilities for all the players at
+    once. It has one row for each information state, which is called a view here.
+    """
 
     env: Env
+    """The game that was enumerated."""
     views: TimeStep
-    """On the host: one position of each view."""
+    """One position from each view, on the host, with leaves `[views, ...]`."""
     parents: np.ndarray
-    """`[views]`: the sequence that its player played last."""
+    """For each view, the last sequence that its player played before it, `[views]`."""
     levels: tuple[np.ndarray, ...]
-    """The views that come after none of their player's own moves, after one, and so on."""
+    """The views, grouped by how many moves their own player has already made."""
     sequences: np.ndarray
-    """`[payoffs, players]`: each player's last sequence, at every position that pays."""
+    """Each player's last sequence at every position that pays a reward, `[payoffs, players]`."""
     payoffs: np.ndarray
-    """`[payoffs, players]`: those rewards, times the probability of chance's moves."""
+    """Those rewards multiplied by the probability of chance's moves, `[payoffs, players]`."""
 
     @property
     def uniform(self) -> np.ndarray:
+        """Returns the policy `[views, num_actions]` that plays all legal actions equally often."""
         legal = np.asarray(self.views.legal)
         return legal / legal.sum(axis=1, keepdims=True)
 
     @property
     def names(self) -> list[str]:
-        """Each view as the game writes it."""
+        """Returns the name of each view, as `Env.view_name` writes it."""
         leaves, structure = jax.tree.flatten(self.views.state)
         return [
             self.env.view_name(jax.tree.unflatten(structure, row))
@@ -48,70 +54,145 @@ class GameTree:
         ]
 
     def policy_of(self, agent: Agent) -> np.ndarray:
-        """The policy that `agent` reports in each view, with no memory of earlier ones."""
+        """Asks an agent for its policy in every view.
+
+        Args:
+            agent: the agent to ask. It sees each view with no memory of earlier ones.
+
+        Returns:
+            The policy `[views, num_actions]`, normalised over the legal actions.
+        """
         reported = decide_all(self.env, agent, self.views).policy
         weights = np.asarray(reported, float) * np.asarray(self.views.legal)
         return weights / weights.sum(axis=1, keepdims=True)
 
     def reach(self, policy: np.ndarray) -> np.ndarray:
-        """`[views, num_actions]`: the chance that a player's own moves are each sequence's."""
-        flat = np.ones(1 + policy.size)
-        reach = flat[1:].reshape(policy.shape)
+        """Computes the probability that a player's own actions follow each sequence.
+
+        Args:
+            policy: all the players' action probabilities, `[views, num_actions]`.
+
+        Returns:
+            The reach probabilities `[views, num_actions]`, also known as the realisation plan.
+        """
+        by_sequence = np.ones(1 + policy.size)
+        reach = by_sequence[1:].reshape(policy.shape)  # The two arrays share their memory.
         for level in self.levels:
-            reach[level] = flat[self.parents[level], None] * policy[level]
+            reach[level] = by_sequence[self.parents[level], None] * policy[level]
         return reach
 
     def values(self, policy: np.ndarray) -> np.ndarray:
-        """`[players]`: the expected returns."""
-        return self._chances(policy).prod(axis=1) @ self.payoffs
+        """Computes each player's expected return when all of them follow `policy`.
+
+        Args:
+            policy: all the players' action probabilities, `[views, num_actions]`.
+
+        Returns:
+            The expected returns, `[players]`.
+        """
+        return self._payoff_reach(policy).prod(axis=1) @ self.payoffs
 
     def regrets(self, policy: np.ndarray, player: int) -> np.ndarray:
-        """`[views, num_actions]`: `player`'s counterfactual regrets, and zeros in others' views."""
-        _, q = self._backed_up(policy, player, lambda q, level: (q * policy[level]).sum(axis=1))
+        """Computes one player's instantaneous counterfactual regrets.
+
+        Args:
+            policy: all the players' action probabilities, `[views, num_actions]`.
+            player: the seat of the player, counted from 0.
+
+        Returns:
+            The regrets `[views, num_actions]`, with zeros for illegal actions and in the other
+            players' views.
+        """
+        _, q = self._back_up(policy, player, lambda q, level: (q * policy[level]).sum(axis=1))
         own = np.asarray(self.views.legal & (self.views.player == player)[:, None])
         return own * (q - (q * policy).sum(axis=1, keepdims=True))
 
     def best_response(self, policy: np.ndarray, player: int) -> tuple[np.ndarray, float]:
-        """`policy` with `player`'s moves changed to the best, and that player's return from it."""
-        barred = np.where(self.views.legal, 0, -np.inf)
-        value, q = self._backed_up(policy, player, lambda q, level: (q + barred[level]).max(axis=1))
-        best = np.eye(policy.shape[1])[(q + barred).argmax(axis=1)]
+        """Computes one player's best response to the other players' parts of `policy`.
+
+        Args:
+            policy: all the players' action probabilities, `[views, num_actions]`.
+            player: the seat of the player who responds, counted from 0.
+
+        Returns:
+            A copy of `policy` in which that player takes a best action in each of their views,
+            and that player's expected return under it.
+        """
+        mask = np.where(self.views.legal, 0, -np.inf)
+        value, q = self._back_up(policy, player, lambda q, level: (q + mask[level]).max(axis=1))
+        best = np.eye(policy.shape[1])[(q + mask).argmax(axis=1)]
         return np.where((self.views.player == player)[:, None], best, policy), value
 
     def nash_conv(self, policy: np.ndarray) -> float:
-        """The sum of what each player would gain by a best response; 0 at an equilibrium."""
+        """Computes NashConv, which measures how far `policy` is from a Nash equilibrium.
+
+        Args:
+            policy: all the players' action probabilities, `[views, num_actions]`.
+
+        Returns:
+            The sum over the players of what each would gain by a best response. It is 0 at an
+            equilibrium, and twice the exploitability in a two-player zero-sum game.
+        """
         best = [self.best_response(policy, player)[1] for player in range(self.env.num_players)]
         return float(np.sum(best - self.values(policy)))
 
-    def _chances(self, policy: np.ndarray) -> np.ndarray:
+    def _payoff_reach(self, policy: np.ndarray) -> np.ndarray:
+        """Returns each player's own reach probability for each payoff, `[payoffs, players]`."""
         return np.append(1, self.reach(policy))[self.sequences]
 
-    def _backed_up(
-        self, policy: np.ndarray, player: int, worth: Callable[[np.ndarray, np.ndarray], np.ndarray]
+    def _back_up(
+        self,
+        policy: np.ndarray,
+        player: int,
+        view_values: Callable[[np.ndarray, np.ndarray], np.ndarray],
     ) -> tuple[float, np.ndarray]:
-        """`player`'s return and each sequence's counterfactual value, given each view's `worth`."""
-        others = np.delete(self._chances(policy), player, axis=1).prod(axis=1)
-        paid = others * self.payoffs[:, player]
-        flat = np.bincount(self.sequences[:, player], paid, 1 + policy.size).astype(float)
-        q = flat[1:].reshape(policy.shape)
+        """Returns `player`'s expected return, and the counterfactual value of each sequence.
+
+        `view_values(q, level)` gives the values of a level's views from those of their actions.
+        """
+        others_reach = np.delete(self._payoff_reach(policy), player, axis=1).prod(axis=1)
+        paid = others_reach * self.payoffs[:, player]
+        by_sequence = np.bincount(self.sequences[:, player], paid, 1 + policy.size).astype(float)
+        q = by_sequence[1:].reshape(policy.shape)  # The two arrays share their memory.
         for level in reversed(self.levels):
-            np.add.at(flat, self.parents[level], worth(q[level], level))
-        return float(flat[0]), q
+            np.add.at(by_sequence, self.parents[level], view_values(q[level], level))
+        return float(by_sequence[0]), q
 
 
 def tabular_cfr(tree: GameTree, iterations: int) -> np.ndarray:
-    """The average policy of CFR (Zinkevich et al., 2007), with alternating updates."""
-    regrets, played = np.zeros((2, *tree.uniform.shape))
+    """Runs counterfactual regret minimisation (Zinkevich et al., 2007) with alternating updates.
+
+    Args:
+        tree: the game, from `game_tree`.
+        iterations: the number of times that each player's regrets are updated.
+
+    Returns:
+        The average policy `[views, num_actions]`, which approaches a Nash equilibrium in a
+        two-player zero-sum game.
+
+    Example:
+        >>> import jaxzero as jz
+        >>> tree = jz.game_tree(jz.make_env("kuhn"))
+        >>> policy = jz.tabular_cfr(tree, iterations=500)
+        >>> tree.nash_conv(policy) < 0.01
+        True
+        >>> round(float(tree.values(policy)[0]), 2)  # The first player loses 1/18 a hand.
+        -0.06
+    """
+    regret_sums, policy_sums = np.zeros((2, *tree.uniform.shape))
     for _ in range(iterations):
         for player in range(tree.env.num_players):
-            policy = in_proportion(regrets, tree.uniform)
-            played += tree.reach(policy) * np.asarray(tree.views.player == player)[:, None]
-            regrets += tree.regrets(policy, player)
-    return in_proportion(played, tree.uniform)
+            policy = in_proportion(regret_sums, tree.uniform)
+            policy_sums += tree.reach(policy) * np.asarray(tree.views.player == player)[:, None]
+            regret_sums += tree.regrets(policy, player)
+    return in_proportion(policy_sums, tree.uniform)
 
 
 def in_proportion(weights: np.ndarray, otherwise: np.ndarray) -> np.ndarray:
-    """Each row's positive `weights` as probabilities, or that row of `otherwise` if it has none."""
+    """Normalises each row's positive `weights` to probabilities, as regret matching does.
+
+    A row with no positive weight is replaced by the same row of `otherwise`.
+    """
     positive = np.maximum(weights, 0)
     sums = positive.sum(axis=1, keepdims=True)
     return np.divide(positive, sums, out=otherwise.copy(), where=sums > 0)

@@ -1,1 +1,1 @@
-"""A person against an agent, in a terminal or a notebook."""
+"""Lets a person play against an agent, in a terminal or a notebook."""

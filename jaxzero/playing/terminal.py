@@ -1,4 +1,4 @@
-"""Playing in a terminal, or through a pipe."""
+"""Plays a game against a person who types moves in a terminal, or sends them through a pipe."""
 
 import rich.console
 
@@ -8,62 +8,67 @@ from jaxzero.viz.scene import MARKS, SEATS, as_text
 COMMANDS = ("hint", "undo", "quit")
 
 
-def play_in_terminal(sitting: HumanGame, games: int) -> None:
-    """Until `games` games have ended, with the seats swapped after each, or the person leaves."""
+def play_in_terminal(session: HumanGame, games: int) -> None:
+    """Plays `games` games, swapping the seats after each, or stops sooner if the person quits."""
     console = rich.console.Console(markup=False, emoji=False, highlight=False)
     total = 0.0
     for number in range(1, games + 1):
         if number > 1:
-            sitting.seat = 1 - sitting.seat
-            sitting.restart()
-        if not _play_one(sitting, console):
+            session.seat = 1 - session.seat
+            session.restart()
+        if not _play_one_game(session, console):
             return
-        total += sitting.game.returns[sitting.seat]
+        total += session.game.returns[session.seat]
         if games > 1:
             console.print(f"After {number} of {games} games, your total is {total:+g}.\n")
 
 
-def _play_one(sitting: HumanGame, console: rich.console.Console) -> bool:
-    """Whether it was played to its end."""
-    env, seat = sitting.game.env, SEATS[sitting.seat]
-    mark = f", as {MARKS[seat]}" * sitting.has_stones
+def _play_one_game(session: HumanGame, console: rich.console.Console) -> bool:
+    """Plays one game, and returns whether it reached its end."""
+    env, seat = session.game.env, SEATS[session.seat]
+    mark = f", as {MARKS[seat]}" if session.has_stones else ""
     console.print(f"{env.name}: you move {seat}{mark}.", style="bold")
     console.print("Type a move, or hint, undo or quit.", style="dim")
     while True:
-        board = as_text(env.scene(sitting.game.state, sitting.seat))
-        for part in "", *filter(None, [sitting.news, board, sitting.verdict]):
-            console.print(part)
-        if sitting.game.finished:
+        board = as_text(env.scene(session.game.state, session.seat))
+        console.print()
+        for part in (session.news, board, session.verdict):
+            if part:
+                console.print(part)
+        if session.game.finished:
             return True
-        if not _take_turn(sitting, console):
+        if not _take_turn(session, console):
             return False
 
 
-def _command(typed: str, sitting: HumanGame) -> str | None:
-    """A first letter will do, unless it could be a mistyped move."""
-    word, env = typed.strip().casefold(), sitting.game.env
-    moves = {name.casefold() for name in (*env.action_names, *env.move_names(sitting.game.state))}
-    return next((each for each in COMMANDS if word in {each} | ({each[0]} - moves)), None)
+def _parse_command(typed: str, session: HumanGame) -> str | None:
+    """Returns the command typed, if any. Its first letter is enough, unless that names a move."""
+    word, env = typed.strip().casefold(), session.game.env
+    moves = {name.casefold() for name in (*env.action_names, *env.move_names(session.game.state))}
+    for command in COMMANDS:
+        if word == command or (word == command[0] and word not in moves):
+            return command
+    return None
 
 
-def _take_turn(sitting: HumanGame, console: rich.console.Console) -> bool:
-    """Asks until the position has changed, or the person leaves."""
+def _take_turn(session: HumanGame, console: rich.console.Console) -> bool:
+    """Prompts until the position changes and returns `True`, or `False` if the person quits."""
     while True:
         try:
-            typed = input(f"Your move ({' '.join(sitting.moves)}): ")
+            typed = input(f"Your move ({' '.join(session.moves)}): ")
         except EOFError:
             console.print()
             return False
-        if (action := sitting.understood(typed)) is not None:
-            sitting.move(action)
+        if (action := session.understood(typed)) is not None:
+            session.move(action)
             return True
-        match _command(typed, sitting):
+        match _parse_command(typed, session):
             case "quit":
                 return False
             case "hint":
-                console.print(sitting.hint)
+                console.print(session.hint)
             case "undo":
-                if sitting.undo():
+                if session.undo():
                     return True
                 console.print("There is no move to undo.")
             case _:

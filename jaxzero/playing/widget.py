@@ -1,7 +1,7 @@
-"""The board that `play` shows in a notebook. `widget.js` is its other half."""
+"""The clickable board that `play` shows in a notebook. `widget.js` is its browser side."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 import anywidget
 import numpy as np
@@ -12,58 +12,75 @@ from jaxzero.errors import unknown
 from jaxzero.playing.human_game import HumanGame
 
 
+class Click(TypedDict, total=False):
+    """A message from the browser, which holds either a command, or an action and its position."""
+
+    command: str
+    action: int
+    position: int
+
+
 class Board(anywidget.AnyWidget):
+    """A widget in which a person plays an agent. Its methods do what the clicks do."""
+
     _esm = Path(__file__).with_suffix(".js").read_text(encoding="utf-8")
     _css = Path(__file__).with_suffix(".css").read_text(encoding="utf-8")
     shown = traitlets.Dict().tag(sync=True)
+    """Everything that the browser draws."""
 
-    def __init__(self, sitting: HumanGame) -> None:
+    def __init__(self, session: HumanGame) -> None:
         super().__init__()
-        self._sitting = sitting
-        self.on_msg(self._clicked)
+        self._session = session
+        self.on_msg(self._handle_click)
         self._refresh()
 
     def move(self, name: str) -> None:
-        if (action := self._sitting.understood(str(name))) is None:
-            raise unknown("legal move", str(name), self._sitting.moves)
-        self._sitting.move(action)
+        """Plays the person's move called `name`, and then the agent's reply."""
+        if (action := self._session.understood(str(name))) is None:
+            raise unknown("legal move", str(name), self._session.moves)
+        self._session.move(action)
         self._refresh()
 
     def undo(self) -> None:
-        self._refresh("" if self._sitting.undo() else "There is no move to undo.")
+        """Takes back the person's last move and the replies to it."""
+        self._refresh("" if self._session.undo() else "There is no move to undo.")
 
     def hint(self) -> None:
-        self._refresh(self._sitting.hint)
+        """Shows the move that the agent would play in the person's place."""
+        self._refresh(self._session.hint)
 
     def restart(self) -> None:
-        self._sitting.restart()
+        """Starts a new game."""
+        self._session.restart()
         self._refresh()
 
-    def _repr_mimebundle_(self, **options: Any) -> Any:
-        """With a still picture, for readers that run no widgets."""
+    def _repr_mimebundle_(self, **options: Any) -> tuple[dict[str, object], dict[str, object]]:
+        """Adds a still picture to the output, for notebook viewers that cannot run widgets."""
         data, metadata = super()._repr_mimebundle_(**options) or ({}, {})
         return data | {"image/svg+xml": self.shown["drawing"], "text/plain": "<a board>"}, metadata
 
-    def _clicked(self, _: Any, message: dict[str, Any], buffers: Any) -> None:
+    def _handle_click(self, widget: object, message: Click, buffers: object) -> None:
         commands = {"undo": self.undo, "hint": self.hint, "restart": self.restart}
         if "command" in message:
             commands[message["command"]]()
-        # A second click may have been meant for a position that is gone.
+        # A quick second click may refer to an earlier position, and is then ignored.
         elif message["position"] == self.shown["position"]:
-            self._sitting.move(message["action"])
+            self._session.move(message["action"])
             self._refresh()
 
-    def _refresh(self, *more: str) -> None:
-        sitting, game = self._sitting, self._sitting.game
-        rows = (row for grid in game.env.scene(game.state, sitting.seat) for row in grid.rows)
+    def _refresh(self, *extra_lines: str) -> None:
+        session, game = self._session, self._session.game
+        rows = (row for grid in game.env.scene(game.state, session.seat) for row in grid.rows)
         on_board = {cell.action for row in rows for cell in row}
         if public_picture(game.env, game.state) is not None:
             on_board.clear()
-        colour = f"You are {('red', 'yellow')[sitting.seat]}." * sitting.has_stones
+        colour = f"You are {('red', 'yellow')[session.seat]}." if session.has_stones else ""
         self.shown = {
             "position": self.shown.get("position", 0) + 1,
-            "drawing": game.env.show(game.state, sitting.seat)._repr_svg_(),
-            "lines": [colour, sitting.news, sitting.verdict, *more],
+            "drawing": game.env.show(game.state, session.seat)._repr_svg_(),
+            "lines": [colour, session.news, session.verdict, *extra_lines],
             "legal": np.flatnonzero(moves_left(game.state)).tolist(),
-            "buttons": [move for move in sitting.moves.items() if move[1] not in on_board],
+            "buttons": [
+                (name, action) for name, action in session.moves.items() if action not in on_board
+            ],
         }

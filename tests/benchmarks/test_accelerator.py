@@ -71,7 +71,9 @@ def test_no_failure_stops_the_tasks_after_it(take_rows):
 
 
 def test_an_accelerator_gets_the_full_sizes_and_a_hung_task_is_stopped(take_rows, monkeypatch):
-    monkeypatch.setattr(accelerator, "_machine", lambda files: {"device": "H", "platform": "gpu"})
+    monkeypatch.setattr(
+        accelerator, "_describe_machine", lambda files: {"device": "H", "platform": "gpu"}
+    )
     monkeypatch.setattr(accelerator, "TASK_SECONDS", 3)
     tasks = {
         "hangs": Task("own_tasks:hangs", {}, {}, timed=False),
@@ -109,15 +111,15 @@ def test_a_figure_that_is_not_a_number_fails():
 
 
 @pytest.mark.slow
-def test_an_untrained_network_fails_its_lesson():
-    [figure] = learning.learns("dqn", **TINY_DQN | {"iterations": 1})
+def test_an_untrained_network_fails_the_learning_check():
+    [figure] = learning.check_learning("dqn", **TINY_DQN | {"iterations": 1})
     assert fields_of(figure)["status"] == "failed"
 
 
 @pytest.mark.slow
 def test_the_timed_tasks_at_a_tiny_size(tmp_path):
     (file := tmp_path / "solved.tsv").write_text("131415\tWLLLLLL\n")
-    [mistakes] = learning.connect_four([str(file)], minutes=1e-3, simulations=32, **TINY)
+    [mistakes] = learning.measure_connect_four([str(file)], minutes=1e-3, simulations=32, **TINY)
     [cost] = determinism.bench("connect-four-accelerator", **TINY)
     go_sizes = TINY | {"replay": {"capacity": 2**12}}
     [speed] = self_play.bench(**accelerator.GO | go_sizes)
@@ -150,7 +152,7 @@ def test_the_accelerators_forms_agree_with_the_cpus(algorithm, request):
     request.getfixturevalue("accelerator_forms")
     equal_share, difference = agreement.compare(reference, other)
     assert equal_share > 0.99
-    assert difference < agreement.MOST_UPDATE_DIFFERENCE / 10
+    assert difference < agreement.MAX_UPDATE_DIFFERENCE / 10
 
 
 @pytest.mark.slow
@@ -164,5 +166,5 @@ def test_a_device_that_computes_wrongly_disagrees():
 
     faulty.call = with_other_weights
     equal_share, difference = agreement.compare(reference, faulty)
-    assert equal_share < agreement.LEAST_EQUAL_SHARE
-    assert difference > agreement.MOST_UPDATE_DIFFERENCE
+    assert equal_share < agreement.MIN_EQUAL_SHARE
+    assert difference > agreement.MAX_UPDATE_DIFFERENCE

@@ -61,7 +61,7 @@ def test_the_prioritised_replay_benchmark_and_its_plot(monkeypatch, tmp_path, ca
 
 def test_flashbax_is_timed_with_no_hidden_copy():
     slots = {name: jnp.zeros((32, 2**14), int) for name in ("action", "last")}
-    state, cycle = prioritised_replay._theirs(flashbax, slots, 3)
+    state, cycle = prioritised_replay._make_flashbax_buffer(flashbax, slots, 3)
     scan = jax.jit(
         lambda state: jax.lax.scan(cycle, state, jax.random.split(KEY)), donate_argnums=0
     )
