@@ -30,7 +30,9 @@ def stones(grid):
 @pytest.mark.slow
 @pytest.mark.parametrize("env", GAMES, ids=lambda env: env.name)
 def test_every_state_draws_itself_as_its_game_would(env, monkeypatch):
-    monkeypatch.setattr("jaxzero.envs.base._made", dict(enumerate(GAMES)))  # Not tests' variants.
+    monkeypatch.setattr(
+        "jaxzero.envs.notebook._live_envs", dict(enumerate(GAMES))
+    )  # Not tests' variants.
     state = jax.jit(env.init)(KEY)
     assert shown(state)["image/svg+xml"].count("<") >= env.show(state)._repr_svg_().count("<") > 5
     assert words(state) == words(env.show(state))
@@ -60,7 +62,7 @@ def test_sogos_beads_stack_and_its_pegs_are_named_where_the_next_would_land():
 
 
 def test_a_batch_and_a_game_of_your_own_draw_themselves_and_names_stay_text(monkeypatch):
-    monkeypatch.setattr("jaxzero.envs.base._made", {})
+    monkeypatch.setattr("jaxzero.envs.notebook._live_envs", {})
 
     class Mine(type(TIC_TAC_TOE)):
         action_names = tuple(f"<b>&{number}" for number in range(9))

@@ -1,1 +1,1 @@
-"""The `Env` contract, its checker, the batched wrapper and the games."""
+"""The `Env` contract, its checker, batching, symmetries, and adapters for other libraries."""

@@ -1,252 +1,348 @@
-"""The `Env` contract: one game, unbatched and pure."""
+"""The `Env` contract: the rules of a game, as pure functions of a single `State`."""
 
 import abc
-import contextlib
-import itertools
-import weakref
 from collections.abc import Sequence
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxzero._utils.aliases import Observation
-from jaxzero.envs.scenes import observed_scene
+from jaxzero._utils.aliases import Observation, PyTree
+from jaxzero.envs.notebook import remember_env, state_as_svg
+from jaxzero.envs.scenes import default_scene
 from jaxzero.errors import UserError
 from jaxzero.viz.boards import draw_scene
 from jaxzero.viz.scene import Cell, Scene, cards
-from jaxzero.viz.svg import Drawing, beside, bitmap, caption
+from jaxzero.viz.svg import Drawing, bitmap
 
 CHANCE = -1
-"""The `player` who rolls the dice and deals the cards."""
+"""The value of `State.player` when dice are to be rolled or cards dealt."""
 MAX_CHANCE_MOVES = 1000
-"""In a row."""
-MAX_SHOWN = 4
-"""Of a batch of states, in a notebook."""
+"""The default limit on the number of chance moves in a row."""
 
-_made: weakref.WeakValueDictionary[int, "Env"] = weakref.WeakValueDictionary()
-_serial_numbers = itertools.count()
+Symmetry = tuple[PyTree, np.ndarray]
+"""The indices of an observation's entries and of the actions, rearranged in the same way."""
 
 
 class State(NamedTuple):
-    """A position. Every node of a search tree stores one, so keep `board` small."""
+    """The state of one game. In a batch, every array has an extra leading axis.
 
-    board: Any
-    """The game's own data: any pytree of arrays."""
+    Example:
+        >>> import jaxzero as jz
+        >>> import jax
+        >>> env, key = jz.make_env("tic-tac-toe"), jax.random.key(0)
+        >>> state = env.step(env.init(key), 4, key)
+        >>> int(state.player), int(state.legal.sum()), bool(state.finished)
+        (1, 8, False)
+    """
+
+    board: PyTree
+    """The game's own data, as any pytree of arrays. Every search node stores it: keep it small."""
     player: Array
-    """int32 `[]`: who moves, or `CHANCE`. Players need not alternate."""
+    """The current player, int32 `[]`, from 0, or `CHANCE`. Players need not alternate."""
     legal: Array
-    """bool `[num_actions]`. It means nothing at `CHANCE`'s turn, or once the game is over."""
+    """The legal actions, bool `[num_actions]`. It is ignored at chance nodes and at the end."""
     rewards: Array
-    """float32 `[num_players]`: what the last move paid to each player."""
+    """Each player's reward for the last move, float32 `[num_players]`."""
     terminated: Array
-    """bool `[]`: the rules ended the game."""
+    """Whether the rules have ended the game, bool `[]`."""
     truncated: Array | np.bool_ = np.False_
-    """bool `[]`: a limit ended the game. The batched wrapper sets it at `Env.max_moves`."""
+    """Whether a limit has ended the game, bool `[]`. `BatchedEnv` sets it at `Env.max_moves`."""
 
     @property
     def finished(self) -> Array:
+        """Whether the game is terminated or truncated, bool `[]`."""
         return self.terminated | self.truncated
 
     def _repr_svg_(self) -> str | None:
-        """A state holds only arrays, so it is drawn if all games with such states draw it alike."""
-        flat = jax.tree.map(lambda x: np.reshape(x, (-1, *np.shape(x)[self.player.ndim :])), self)
-        count = min(self.player.size, MAX_SHOWN)
-        states = [jax.tree.map(lambda x, lane=lane: x[lane], flat) for lane in range(count)]
-        games = [env for env in list(_made.values()) if _has_states_like(env, states[0])]
-        drawings = {beside(map(env.show, states))._repr_svg_() for env in games}
-        if len(drawings) > 1:
-            return caption("Several games have such states; use env.show(state)")._repr_svg_()
-        return drawings.pop() if drawings else None
+        return state_as_svg(self)
 
 
 class Env(abc.ABC):
-    """The rules of a game. Subclasses set `num_actions` and `max_moves`, and three methods.
+    """The rules of a game, which is also called an environment.
 
-    In a batch, a method may be given a move or a state that it is not meant for. The result is
-    thrown away.
+    A subclass sets `num_actions` and `max_moves`, and defines `init`, `step` and `observe`. These
+    handle one game, and jaxzero batches and compiles them, so they must be pure and keep every
+    array's shape and dtype. In a batch, a method may also be called with an illegal action or a
+    finished game. That result is discarded.
+
+    Example:
+        Two players take one or two of seven stones in turn. Whoever takes the last one wins.
+
+        >>> import jaxzero as jz
+        >>> import jax.numpy as jnp
+        >>> class Nim(jz.Env):
+        ...     num_actions, max_moves = 2, 7
+        ...
+        ...     def init(self, key):
+        ...         stones, player, legal = jnp.int32(7), jnp.int32(0), jnp.ones(2, bool)
+        ...         return jz.State(stones, player, legal, jnp.zeros(2), jnp.bool_(False))
+        ...
+        ...     def step(self, state, action, key):
+        ...         stones = state.board - (action + 1)
+        ...         legal, won = stones > jnp.arange(2), stones == 0
+        ...         rewards = jz.win_rewards(state.player, won)
+        ...         return jz.State(stones, 1 - state.player, legal, rewards, won)
+        ...
+        ...     def observe(self, state):
+        ...         return jnp.arange(7) < state.board
+        >>> jz.check_env(Nim())
     """
 
     num_actions: int
+    """The number of actions, which are numbered from 0."""
     max_moves: int
-    """A game that is still going after this many of the players' moves is truncated."""
+    """The limit on the players' moves in one game. A game that reaches it is truncated."""
     num_players: int = 2
+    """The number of players, not counting `CHANCE`."""
     zero_sum: bool = True
+    """Whether the players' rewards always add up to 0. It is ignored for one player."""
     max_return: float = 1.0
-    """The largest total reward, of either sign. Networks and searches count in this unit."""
+    """The largest absolute return of one game. Networks and searches scale values by it."""
     num_outcomes: int = 0
-    """How many moves `CHANCE` has. A game with any defines `chances` and `chance_step`."""
+    """The number of chance outcomes. If it is above 0, define `chances` and `chance_step`."""
     max_chance_moves: int = MAX_CHANCE_MOVES
-    """The most outcomes that can follow one move. At 4 or fewer, an accelerator is faster."""
+    """The most chance moves that can follow one action. Up to 4 are faster on an accelerator."""
     random_steps: bool = False
-    """Whether `step` uses its key, as a game must that cannot list its chances."""
+    """Whether `step` uses its key, as it must if the chance outcomes are too many to list."""
     hidden_information: bool = False
-    """Whether the state holds something that the mover may not see."""
+    """Whether the state holds something that the current player may not see."""
     perfect_recall: bool = True
-    """With hidden information: whether an observation shows all that its player has seen so far."""
-    open_moves: bool = False
-    """Whether each player sees the other's moves even so, as in poker. Only `play` asks."""
-    emulated: bool = False
-    """Whether it is an `Emulator`, which jitted code cannot step."""
+    """Whether an observation holds all that its player has seen and done so far in the game.
 
-    def __new__(cls, *arguments: Any, **keywords: Any) -> Self:
-        env = _made[next(_serial_numbers)] = super().__new__(cls)
-        object.__setattr__(env, "_made_with", (arguments, keywords))  # It may be frozen.
+    It matters only with `hidden_information`. Methods such as CFR treat an observation as an
+    information state, so they refuse a game that sets this to `False`.
+    """
+    open_moves: bool = False
+    """Whether actions are public despite hidden information, as in poker. Only `play` reads it."""
+    emulated: bool = False
+    """Whether the game is an `Emulator`, which jitted code cannot step."""
+
+    def __new__(cls, *arguments: object, **keywords: object) -> Self:
+        env = super().__new__(cls)
+        remember_env(env)
+        # A run stores these arguments. Plain assignment would fail on a frozen dataclass.
+        object.__setattr__(env, "_made_with", (arguments, keywords))
         return env
 
     @abc.abstractmethod
     def init(self, key: Array) -> State:
-        """The start of a game."""
+        """Returns the state at the start of a game.
+
+        Args:
+            key: A random key, for games with a random start.
+        """
 
     @abc.abstractmethod
     def step(self, state: State, action: Array, key: Array) -> State:
-        """The position after a legal `action` in an unfinished game."""
+        """Returns the state after the current player takes `action`.
+
+        Args:
+            state: The state of an unfinished game.
+            action: A legal action, int32 `[]`.
+            key: A random key, which only a game with `random_steps` may use.
+        """
 
     @abc.abstractmethod
-    def observe(self, state: State) -> Array:
-        """What the mover sees: `[height, width, planes]` for a board, or any other shape."""
+    def observe(self, state: State) -> Observation:
+        """Returns what the current player sees, from their own side.
+
+        Args:
+            state: The state of one game.
+
+        Returns:
+            An array of any shape, such as `[height, width, planes]` for a board, or a pytree of
+            arrays, such as a dict. The arrays may have different shapes and dtypes.
+        """
 
     def chances(self, state: State) -> Array:
-        """float32 `[num_outcomes]`: the probability of each outcome, at `CHANCE`'s turn."""
+        """Returns the probability of each chance outcome, float32 `[num_outcomes]`.
+
+        Args:
+            state: A state whose player is `CHANCE`.
+        """
         raise NotImplementedError("a game with num_outcomes must define chances")
 
     def chance_step(self, state: State, outcome: Array) -> State:
-        """The position after `CHANCE` has drawn `outcome`."""
-        raise NotImplementedError("a game with num_outcomes must define chance_step")
-
-    def symmetries(self, cells: np.ndarray, actions: np.ndarray) -> Sequence[tuple[Any, Any]]:
-        """Every rearrangement that leaves the game the same, the identity first.
+        """Returns the state after a chance outcome.
 
         Args:
-            cells: an array shaped like an observation.
-            actions: an array `[num_actions]`, to rearrange together with `cells`.
+            state: A state whose player is `CHANCE`, with its rewards set to zero.
+            outcome: The outcome that was drawn, int32 `[]`.
+        """
+        raise NotImplementedError("a game with num_outcomes must define chance_step")
+
+    def symmetries(self, cells: Observation, actions: np.ndarray) -> Sequence[Symmetry]:
+        """Lists the rearrangements that leave the game the same, for data augmentation.
+
+        Args:
+            cells: A NumPy array of indices with the shape of an observation. If the observation
+                is a pytree, this is the same pytree, with an array of indices for each leaf.
+            actions: A NumPy array of indices, `[num_actions]`.
+
+        Returns:
+            A rearranged pair `(cells, actions)` for each symmetry, starting with the identity.
+            Entries may move only within their own array.
         """
         return [(cells, actions)]
 
     def scene(self, state: State, seat: int) -> Scene:
-        """What the player in `seat` may see of a `state` on the host, as a list of `Grid`s."""
+        """Returns what one player may see, as a list of `Grid`s for a terminal or a web page.
+
+        Args:
+            state: The state of one game, as NumPy arrays.
+            seat: The player whose view is shown. By default it is drawn from the observation.
+        """
         if self.hidden_information and seat != state.player:
             return [cards("", Cell("The other player's view is hidden"))]
-        legal = moves_left(state)
-        return observed_scene(
-            observed(self, state), max(int(state.player), 0), legal, self.action_names
-        )
+        player = max(int(state.player), 0)
+        return default_scene(observed(self, state), player, moves_left(state), self.action_names)
 
     def picture(self, state: State) -> np.ndarray | None:
-        """For a game that no scene suits: a `state` on the host as uint8 `[height, width, 3]`."""
+        """Returns an RGB image, uint8 `[height, width, 3]`, or `None` if the game has none.
+
+        Args:
+            state: The state of one game, as NumPy arrays.
+        """
         return None
 
     def show(self, state: State, seat: int | None = None) -> Drawing:
-        """The picture or scene of one `state`, by default from the mover's seat, for a notebook."""
+        """Returns the picture or scene of a state, as a drawing that a notebook displays.
+
+        Args:
+            state: The state of one game.
+            seat: The player whose view is shown. The default is the current player.
+        """
         state = jax.device_get(state)
         if (picture := public_picture(self, state)) is not None:
             return bitmap(np.asarray(picture))
         return draw_scene(self.scene(state, max(int(state.player), 0) if seat is None else seat))
 
     def move_names(self, state: State) -> Sequence[str]:
-        """How a person at the table calls each action of a `state` on the host."""
+        """Returns what a person would call each action in this state; `action_names` by default.
+
+        Args:
+            state: The state of one game, as NumPy arrays.
+        """
         return self.action_names
 
     def statistics(self, state: State) -> dict[str, Array]:
-        """Figures about a finished game, each `[num_players]`, whose means a match reports."""
+        """Returns named figures, each `[num_players]`, whose means a match reports.
+
+        Args:
+            state: The final state of one game.
+        """
         return {}
 
     def view_name(self, state: State) -> str:
-        """How a policy file names what the mover knows of a `state` on the host."""
-        seen = observed(self, state).ravel()
-        return f"{state.player}:" + ",".join(f"{number:g}" for number in seen.tolist())
+        """Returns the name of the current player's information state, for policy files.
+
+        Args:
+            state: The state of one game, as NumPy arrays. The default name lists its player and
+                every number in its observation.
+        """
+        arrays = jax.tree.leaves(observed(self, state))
+        numbers = [number for array in arrays for number in array.ravel().tolist()]
+        return f"{state.player}:" + ",".join(f"{number:g}" for number in numbers)
 
     @property
     def name(self) -> str:
+        """The name that is stored with a run. The default is the name of the class."""
         return type(self).__name__
 
     @property
     def action_names(self) -> Sequence[str]:
-        """How people write each action: by default, its number counted from 1."""
+        """The notation for each action. The default is its number, counted from 1."""
         return [str(action + 1) for action in range(self.num_actions)]
 
     @property
     def outcome_names(self) -> Sequence[str]:
-        """How people write each outcome: by default, its number counted from 1."""
+        """The notation for each chance outcome. The default is its number, counted from 1."""
         return [str(outcome + 1) for outcome in range(self.num_outcomes)]
 
 
+def win_rewards(player: Array, won: Array) -> Array:
+    """Returns the rewards of a two-player game that is either won by `player` or not yet won.
+
+    Args:
+        player: The player who may have won, int32 `[]`.
+        won: Whether they have won, bool `[]`.
+
+    Returns:
+        A float32 `[2]` array with +1 for `player` and -1 for the opponent if `won`, or else zeros.
+    """
+    return jnp.where(won, jnp.where(jnp.arange(2) == player, 1, -1), 0).astype(jnp.float32)
+
+
 def has_chance(env: Env) -> bool:
+    """Returns whether anything random can happen after the start of a game."""
     return env.random_steps or env.num_outcomes > 0
 
 
 def state_spec(env: Env) -> State:
-    """The shapes and dtypes of one state, found without running the game."""
+    """Returns the shapes and dtypes of one state, without running the game."""
     return jax.eval_shape(lambda: env.init(jax.random.key(0)))
 
 
 def observation_spec(env: Env) -> Observation:
-    """Returns the shape and dtype of one observation, or a pytree of them if it is a pytree."""
+    """Returns the shape and dtype of one observation, without running the game.
+
+    Args:
+        env: The game.
+
+    Returns:
+        A `jax.ShapeDtypeStruct`, or a pytree of them if the observation is a pytree.
+    """
     return jax.eval_shape(env.observe, state_spec(env))
 
 
-def _has_states_like(env: Env, state: State) -> bool:
-    def layout(tree: State) -> Any:
-        return jax.tree.structure(tree), [(x.shape, x.dtype) for x in jax.tree.leaves(tree)]
+def blank_observations(env: Env, count: int = 1) -> Observation:
+    """Returns a batch of observations that are all zeros, such as for initialising a network.
 
-    with contextlib.suppress(Exception):  # A notebook may still hold a game that did not work.
-        return env.num_actions == len(state.legal) and layout(state_spec(env)) == layout(state)
-    return False
-
-
-def moves_left(state: State) -> np.ndarray:
-    """The legal mask of one `state` on the host, which is empty once the game is over."""
-    return np.asarray(state.legal) & (not state.finished)
+    Args:
+        env: The game.
+        count: The batch size. Each array of the result is `[count, ...]`.
+    """
+    return jax.tree.map(lambda x: jnp.zeros((count, *x.shape), x.dtype), observation_spec(env))
 
 
-def public_picture(env: Env, state: State) -> np.ndarray | None:
-    """None where it would show one player the other's secrets."""
-    return None if env.hidden_information and env.num_players > 1 else env.picture(state)
-
-
-def observed(env: Env, state: State) -> np.ndarray:
-    """The observation of one `state`, on the host."""
-    return np.asarray(_observe(env, state))
+def observed(env: Env, state: State) -> Observation:
+    """Returns the observation of one state, as NumPy arrays."""
+    return jax.tree.map(np.asarray, _observe(env, state))
 
 
 _observe = jax.jit(lambda env, state: env.observe(state), static_argnums=0)
 
 
-def blank_observations(env: Env, count: int = 1) -> Observation:
-    """Returns a batch of `count` observations that are all zeros."""
-    return jax.tree.map(lambda x: jnp.zeros((count, *x.shape), x.dtype), observation_spec(env))
+def moves_left(state: State) -> np.ndarray:
+    """Returns the legal mask of one state as a NumPy array, all `False` if the game is over."""
+    return np.asarray(state.legal) & (not state.finished)
 
 
-def win_rewards(player: Array, won: Array) -> Array:
-    """float32 `[2]`: +1 to `player` and -1 to the other if `won`, and otherwise zeros."""
-    return jnp.where(won, jnp.where(jnp.arange(2) == player, 1, -1), 0).astype(jnp.float32)
-
-
-def after_placing(player: Array, mine: Array, theirs: Array, legal: Array, won: Array) -> State:
-    """The other player's turn, in a game whose board is the mover's pieces and then the rest.
-
-    It is over if `player` has `won` by making `mine`, or if no move is left.
-    """
-    board = jnp.stack([theirs, mine])
-    return State(board, 1 - player, legal, win_rewards(player, won), won | ~legal.any())
+def public_picture(env: Env, state: State) -> np.ndarray | None:
+    """Returns the game's picture, or `None` if it could reveal one player's secrets to another."""
+    return None if env.hidden_information and env.num_players > 1 else env.picture(state)
 
 
 def require_plannable(env: Env, planner: str, *, sees_state: bool = True) -> None:
-    """Refuses a game on which a search would cheat or be wrong.
+    """Raises `UserError` for a game on which a search would cheat or give wrong values.
 
     Args:
-        sees_state: whether it searches the true state, or only what the mover observes.
+        env: The game.
+        planner: The name of the algorithm or bot that would search, for the message.
+        sees_state: Whether it searches the true state, and not only the player's observation.
     """
     if env.emulated:
         raise UserError(
-            f"{planner} cannot play {env.name}: it is an emulator; only DQN plays those"
+            f"{planner} cannot play {env.name}: it is an emulator, which jitted code cannot step; "
+            "of the built-in algorithms, only DQN plays those"
         )
     if env.hidden_information and sees_state:
         fault = "has hidden information, which its search would see"
     elif env.hidden_information and env.num_players > 1:
-        fault = "has hidden information, and its search takes both players to know the same"
+        fault = "has hidden information, and its search assumes that both players know the same"
     elif env.num_players > 2:
         fault = f"is a {env.num_players}-player game"
     elif env.num_players == 2 and not env.zero_sum:

@@ -1,17 +1,17 @@
-"""Checks an env against the contract, by tracing it and by playing random games."""
+"""Checks a game against the `Env` contract, by tracing its methods and by playing random games."""
 
 import difflib
 import logging
-import math
 import numbers
 import re
-from collections.abc import Collection
-from typing import Any
+from collections.abc import Callable, Collection
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxzero._utils.aliases import Observation, PyTree
+from jaxzero._utils.trees import count_elements, describe_arrays, take_rows
 from jaxzero.envs.base import Env, State, observation_spec
 from jaxzero.envs.batched import BatchedEnv
 from jaxzero.envs.check_play import check_play
@@ -23,6 +23,7 @@ from jaxzero.viz.scene import COLOURS, Cell
 
 MAX_GAMES = 10_000
 MAX_OBSERVED = 2**24
+"""The most numbers that one observation may hold."""
 COUNTS = {
     "num_actions": (1, 2**20),
     "max_moves": (1, 2**31 - 1),
@@ -30,32 +31,55 @@ COUNTS = {
     "max_chance_moves": (1, 2**20),
     "num_outcomes": (0, 2**20),
 }
-"""The least and the most that each of a game's counts may be."""
+"""The smallest and the largest allowed value of each of a game's counts."""
 EMULATED_MOVES = 100
-LOOKS = ("scene", "picture", "move_names")
+"""The number of random moves with which an emulator is checked."""
+DISPLAY_METHODS = ("scene", "picture", "move_names")
 OPTIONAL = (
     "symmetries",
     "num_players",
     "zero_sum",
     "hidden_information",
+    "perfect_recall",
     "max_return",
     "action_names",
     "move_names",
 )
-"""What would go unnoticed if it were misspelt."""
+"""The optional members of `Env` that would be silently ignored if they were misspelt."""
 
 
 def check_env(env: Env, *, games: int = 32, seed: int = 0) -> None:
-    """Raises `UserError`, saying what is wrong and how to mend it, if `env` breaks the contract.
+    """Checks that a game follows the `Env` contract.
 
-    With no `games` to play, it only traces the methods. It logs a warning if no game ends.
+    It traces the methods to check their shapes and dtypes. Then it plays random games to check the
+    legal actions, rewards, chance probabilities and symmetries, and logs a warning if the rules
+    end none of them. It cannot know the intended rules, so test those separately.
+
+    Args:
+        env: The game to check.
+        games: The number of random games, at most 10,000. With 0, the methods are only traced.
+        seed: The seed of the random games.
+
+    Raises:
+        UserError: If the game breaks the contract. The message says what is wrong and how to fix
+            it, and lists the actions that led there if it was found in play.
+
+    Example:
+        >>> import jaxzero as jz
+        >>> TicTacToe = type(jz.make_env("tic-tac-toe"))
+        >>> jz.check_env(TicTacToe())
+        >>> class Broken(TicTacToe):
+        ...     num_actions = 8
+        >>> jz.check_env(Broken())
+        Traceback (most recent call last):
+        jaxzero.errors.UserError: tic-tac-toe: init gives legal as bool[9]; make it bool[8]
     """
     if warning := checked_with_warning(env, games, seed):
         logging.getLogger("jaxzero").warning("warning: %s: %s", env.name, warning)
 
 
 def checked_with_warning(env: Env, games: int, seed: int) -> str | None:
-    """As `check_env`, but it returns the warning."""
+    """Does the same as `check_env`, but returns any warning and does not log it."""
     _require(games <= MAX_GAMES, f"the limit is {MAX_GAMES} games; ask for fewer")
     try:
         if isinstance(env, Emulator):
@@ -63,11 +87,11 @@ def checked_with_warning(env: Env, games: int, seed: int) -> str | None:
             return None
         _check_declarations(env)
         _check_shapes(env)
-        tables = _checked_symmetries(env)
+        tables = _check_symmetries(env)
         if not games:
             return None
         warning = check_play(env, tables, games, jax.random.key(seed))
-        _check_looks(env)
+        _check_display(env)
     except UserError as error:
         cause = str(error).removeprefix(f"{env.name}: ")
         raise UserError(f"{env.name}: {cause}") from error.__cause__
@@ -75,23 +99,30 @@ def checked_with_warning(env: Env, games: int, seed: int) -> str | None:
 
 
 def _check_emulator(env: Emulator, moves: int, seed: int) -> None:
-    """Its rules are its own, so this only sees that it steps, and gives what it declares."""
+    """Checks only that an emulator can be stepped, and observes what it declares."""
     spec = observation_spec(env)
     _check_observation(spec)
     for after in env.random_timesteps(2, moves, seed) if moves else ():
-        found, wanted = _describe(after.observation[0]), _describe(spec)
+        found, wanted = describe_arrays(take_rows(after.observation, 0)), describe_arrays(spec)
         _require(found == wanted, f"it observes {found}; make it {wanted}")
         require_valid_timestep(env, after)
 
 
-def _check_observation(spec: Any) -> None:
+def _check_observation(spec: Observation) -> None:
     _require(
-        1 <= math.prod(spec.shape) <= MAX_OBSERVED,
-        f"an observation is {_describe(spec)}; give it from 1 to {MAX_OBSERVED:,} numbers",
+        1 <= count_elements(spec) <= MAX_OBSERVED,
+        f"an observation is {describe_arrays(spec)}; give it from 1 to {MAX_OBSERVED:,} numbers",
     )
+    for path, array in jax.tree.leaves_with_path(spec):
+        name = f"observation{jax.tree_util.keystr(path)}"
+        _require(array.size, f"{name} is {_describe(array)}, which is empty; leave it out")
+        _require(
+            array.dtype == bool or jnp.issubdtype(array.dtype, jnp.number),
+            f"{name} is {_describe(array)}; give it a numeric or bool dtype",
+        )
 
 
-def _require(holds: Any, fault: str) -> None:
+def _require(holds: object, fault: str) -> None:
     if not holds:
         raise UserError(fault)
 
@@ -133,7 +164,7 @@ def _check_declarations(env: Env) -> None:
         )
 
 
-def _traced(method: Any, *arguments: Any) -> Any:
+def _trace(method: Callable[..., PyTree], *arguments: PyTree) -> PyTree:
     try:
         return jax.eval_shape(method, *arguments)
     except (jax.errors.JAXTypeError, jax.errors.JAXIndexError) as error:
@@ -147,7 +178,7 @@ def _traced(method: Any, *arguments: Any) -> Any:
 
 def _check_shapes(env: Env) -> None:
     key = jax.random.key(0)
-    start = _traced(env.init, key)
+    start = _trace(env.init, key)
     _require(isinstance(start, State), "init must return a jaxzero.State")
     expected = {
         "player": "int32[]",
@@ -163,14 +194,13 @@ def _check_shapes(env: Env) -> None:
         not any(jnp.issubdtype(x.dtype, jax.dtypes.prng_key) for x in jax.tree.leaves(start)),
         "the state holds a random key, so a search would see the future; use the key given to step",
     )
-    _check_like("step", _traced(env.step, start, jnp.int32(0), key), start)
+    _check_same_layout("step", _trace(env.step, start, jnp.int32(0), key), start)
     if env.num_outcomes:
-        _check_like("chance_step", _traced(env.chance_step, start, jnp.int32(0)), start)
-        found, wanted = _describe(_traced(env.chances, start)), f"float32[{env.num_outcomes}]"
+        _check_same_layout("chance_step", _trace(env.chance_step, start, jnp.int32(0)), start)
+        found, wanted = _describe(_trace(env.chances, start)), f"float32[{env.num_outcomes}]"
         _require(found == wanted, f"chances gives {found}; make it {wanted}")
-    _require(hasattr(seen := _traced(env.observe, start), "shape"), "observe must return one array")
-    _check_observation(seen)
-    figures = _traced(env.statistics, start)
+    _check_observation(_trace(env.observe, start))
+    figures = _trace(env.statistics, start)
     _require(
         isinstance(figures, dict)
         and all(np.shape(x) == (env.num_players,) for x in figures.values()),
@@ -178,13 +208,13 @@ def _check_shapes(env: Env) -> None:
     )
 
 
-def _check_looks(env: Env) -> None:
-    if all(getattr(type(env), name) is getattr(Env, name) for name in LOOKS):
+def _check_display(env: Env) -> None:
+    if all(getattr(type(env), name) is getattr(Env, name) for name in DISPLAY_METHODS):
         return
     games = jax.jit(BatchedEnv(env).after_random_moves, static_argnums=(1, 2))(
         jax.random.key(0), 1, 2
     )
-    state = jax.tree.map(lambda x: np.asarray(x)[0], games.state)
+    state = take_rows(games.state, 0)
     try:
         cells = [
             cell
@@ -194,13 +224,13 @@ def _check_looks(env: Env) -> None:
         ]
         picture, names = env.picture(state), list(env.move_names(state))
     except Exception as error:
-        raise UserError(f"its {' or '.join(LOOKS)} raised {described(error)}") from error
+        raise UserError(f"its {' or '.join(DISPLAY_METHODS)} raised {described(error)}") from error
     _require(
         all(
             isinstance(x, Cell) and isinstance(x.text, str) and x.colour in ("", *COLOURS)
             for x in cells
         ),
-        f"scene must give Grids of Cells, with text, and a colour among {', '.join(COLOURS)}",
+        f"scene must return Grids of Cells, each with text and a colour among {', '.join(COLOURS)}",
     )
     _require(
         picture is None or re.fullmatch(r"uint8\[\d+, \d+, 3\]", _describe(picture)),
@@ -212,10 +242,10 @@ def _check_looks(env: Env) -> None:
     )
 
 
-def _check_like(method: str, after: Any, start: State) -> None:
+def _check_same_layout(method: str, after: PyTree, start: State) -> None:
     _require(
         len({jax.tree.structure(after), jax.tree.structure(start)}) == 1,
-        f"{method} returns another structure than init; return a State with the same kind of board",
+        f"{method} returns a different pytree from init; keep the structure of the State",
     )
     for (path, before), now in zip(
         jax.tree.leaves_with_path(start), jax.tree.leaves(after), strict=True
@@ -227,19 +257,22 @@ def _check_like(method: str, after: Any, start: State) -> None:
         )
 
 
-def _describe(array: Any) -> str:
+def _describe(array: PyTree) -> str:
     return f"{array.dtype}{list(array.shape)}" if hasattr(array, "shape") else type(array).__name__
 
 
-def _checked_symmetries(env: Env) -> Symmetries:
+def _check_symmetries(env: Env) -> Symmetries:
     try:
         tables = symmetry_tables(env)
     except Exception as error:
         raise UserError(
-            f"symmetries failed with {described(error)}; return a list of (cells, actions) pairs"
+            f"symmetries failed with {described(error)}; return a list of (cells, actions) pairs, "
+            "in which cells has the structure of an observation"
         ) from error
-    sizes = observation_spec(env).size, env.num_actions
-    for (name, table), size in zip(tables._asdict().items(), sizes, strict=True):
+    arrays = jax.tree.leaves_with_path(observation_spec(env))
+    sizes = {f"cells{jax.tree_util.keystr(path)}": array.size for path, array in arrays}
+    sizes["actions"] = env.num_actions
+    for (name, size), table in zip(sizes.items(), jax.tree.leaves(tables), strict=True):
         identity = np.arange(size)
         _require(
             np.array_equal(table[0], identity) and (np.sort(table) == identity).all(),

@@ -1,4 +1,4 @@
-"""How large a one-player game's returns are, where it does not say, judged from random play."""
+"""Estimates the scale of a one-player game's returns from random play."""
 
 import jax
 import numpy as np
@@ -10,20 +10,22 @@ from jaxzero.envs.batched import BatchedEnv, Games
 from jaxzero.envs.emulator import Emulator
 
 LANES, MOVES = 8, 256
+"""The number of games that are played at once, and the number of moves in each lane."""
 
 
 def largest_random_return(env: Env) -> float:
-    """The largest total reward, of either sign, that any game reached. It is always the same."""
-    rewards, finished = _emulated(env) if isinstance(env, Emulator) else _jitted(env)
-    gained, largest = np.zeros(LANES), 0.0
-    for paid, ended in zip(np.nan_to_num(rewards, posinf=0, neginf=0), finished, strict=True):
-        gained += paid
-        largest, gained[ended] = max(largest, float(abs(gained).max())), 0
+    """Returns the largest absolute sum of rewards that a random game reached, with a fixed seed."""
+    rewards, finished = _play_emulator(env) if isinstance(env, Emulator) else _play_jitted(env)
+    returns, largest = np.zeros(LANES), 0.0
+    for reward, ended in zip(np.nan_to_num(rewards, posinf=0, neginf=0), finished, strict=True):
+        returns += reward
+        largest = max(largest, float(abs(returns).max()))
+        returns[ended] = 0
     return largest
 
 
-def _jitted(env: Env) -> tuple[np.ndarray, np.ndarray]:
-    """The rewards, and where a game ended, each `[MOVES, LANES]`."""
+def _play_jitted(env: Env) -> tuple[np.ndarray, np.ndarray]:
+    """Returns the rewards, and whether a game ended, each `[MOVES, LANES]`."""
     batched = BatchedEnv(env)
 
     def move(games: Games, keys: Array) -> tuple[Games, tuple[Array, Array]]:
@@ -36,7 +38,7 @@ def _jitted(env: Env) -> tuple[np.ndarray, np.ndarray]:
     return jax.device_get(jax.jit(play)(jax.random.key(0)))
 
 
-def _emulated(env: Emulator) -> tuple[np.ndarray, np.ndarray]:
+def _play_emulator(env: Emulator) -> tuple[np.ndarray, np.ndarray]:
     rewards, finished = [], []
     for after in env.random_timesteps(LANES, MOVES, seed=0):
         rewards.append(after.rewards[:, 0])

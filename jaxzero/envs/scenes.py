@@ -1,62 +1,108 @@
-"""The scene of a game that has none of its own, made from its observation."""
+"""Draws a game that defines no `scene`, using only its observation."""
 
 from collections.abc import Sequence
 
+import jax
 import numpy as np
 
+from jaxzero._utils.aliases import Observation
 from jaxzero.viz.scene import SEATS, Cell, Grid, cards
 
-MAX_SIDE, MAX_NUMBERS, NUMBERS_IN_A_ROW = 32, 64, 8
+MAX_SIDE = 32
+"""The most rows or columns in an array that is drawn as a board."""
+MAX_NUMBERS = 64
+"""The most numbers in an array that is listed as numbers."""
+MAX_ARRAYS = 16
+"""The most arrays of a pytree observation that are shown."""
+NUMBERS_IN_A_ROW = 8
 
 
-def observed_scene(
-    seen: np.ndarray, mover: int, legal: np.ndarray, names: Sequence[str]
+def default_scene(
+    observation: Observation, player: int, legal: np.ndarray, names: Sequence[str]
 ) -> list[Grid]:
-    """Stones, if `seen` is a grid with the mover's and the other's on two planes, or as +1, -1."""
-    planes = np.atleast_3d(seen)
-    if planes.shape[2:] == (1,) and np.isin(planes, (-1, 0, 1)).all() and planes.dtype.kind in "if":
-        planes = np.concatenate([planes > 0, planes < 0], axis=2)
-    rows, columns, depth = planes.shape[:3]
-    by_cell, by_column = len(legal) - rows * columns in (0, 1), len(legal) == columns
-    is_grid = seen.ndim in (2, 3) and max(rows, columns) <= MAX_SIDE
-    if not (is_grid and np.isin(planes[..., :2], (0, 1)).all() and (depth < 4 or by_cell)):
-        return [_numbers(seen)]
-    colours = np.where(planes[..., 0], "grey", "") if depth == 1 else stone_colours(planes, mover)
-    actions = np.full((rows, columns), -1)
-    if by_cell or by_column:
-        actions[:] = np.arange(rows * columns).reshape(rows, columns) if by_cell else range(columns)
-    named = actions >= 0
-    if not by_cell:  # A column's name goes in its first free cell.
-        named &= np.cumsum(colours == "", axis=0) == 1
-    return [Grid(cells_of(colours, actions, named, legal, names))]
+    """Returns a grid for each array of an observation, with its place in the pytree as the title.
+
+    An array is drawn as a board if it holds the current player's stones and then the opponent's on
+    two planes, or holds them as +1 and -1. Any other array is listed as numbers.
+
+    Args:
+        observation: One observation, as NumPy arrays.
+        player: The current player.
+        legal: The legal actions, bool `[num_actions]`.
+        names: The name of each action.
+    """
+    arrays = jax.tree.leaves_with_path(observation)
+    grids = []
+    for path, array in arrays[:MAX_ARRAYS]:
+        title = jax.tree_util.keystr(path, simple=True, separator=".")
+        board = _board_cells(array, player, legal, names)
+        grids.append(_list_numbers(array, title) if board is None else Grid(board, title))
+    if len(arrays) > MAX_ARRAYS:
+        grids.append(cards("", Cell(f"{len(arrays) - MAX_ARRAYS} more arrays are not shown")))
+    return grids
 
 
-def stone_colours(planes: np.ndarray, mover: int) -> np.ndarray:
-    """`[...]` from `[..., 2]`, the mover's stones and then the other player's."""
-    return np.select([planes[..., 0] != 0, planes[..., 1] != 0], np.roll(SEATS, mover).tolist(), "")
+def stone_colours(planes: np.ndarray, player: int) -> np.ndarray:
+    """Returns each cell's colour `[...]`, from the stones `[..., 2]` of `player` and the other."""
+    colours = np.roll(SEATS, player).tolist()
+    return np.select([planes[..., 0] != 0, planes[..., 1] != 0], colours, "")
 
 
-def cells_of(
+def make_cells(
     colours: np.ndarray,
     actions: np.ndarray,
-    named: np.ndarray,
+    labelled: np.ndarray,
     legal: np.ndarray,
     names: Sequence[str],
 ) -> list[list[Cell]]:
-    """From arrays `[rows, columns]`, with -1 for no action. Free `named` cells show their moves."""
+    """Returns the rows of a board's `Grid`.
 
-    def cell(colour: str, action: int, named: bool) -> Cell:
+    Args:
+        colours: Each cell's colour, or "" if it is empty, `[rows, columns]`.
+        actions: The action that a click on each cell takes, or -1 for none, `[rows, columns]`.
+        labelled: Which cells show their action's name while they are empty, `[rows, columns]`.
+        legal: The legal actions, bool `[num_actions]`.
+        names: The name of each action.
+    """
+
+    def cell(colour: str, action: int, has_label: bool) -> Cell:
         if action < 0 or not legal[action]:
             return Cell(colour=colour)
-        return Cell(names[action] if named and not colour else "", colour, action)
+        return Cell(names[action] if has_label and not colour else "", colour, action)
 
-    rows = zip(colours.tolist(), actions.tolist(), named.tolist(), strict=True)
+    rows = zip(colours.tolist(), actions.tolist(), labelled.tolist(), strict=True)
     return [list(map(cell, *row)) for row in rows]
 
 
-def _numbers(seen: np.ndarray) -> Grid:
-    if seen.size > MAX_NUMBERS:
+def _board_cells(
+    array: np.ndarray, player: int, legal: np.ndarray, names: Sequence[str]
+) -> list[list[Cell]] | None:
+    """Returns `array` as the cells of a board, or `None` if it does not look like one."""
+    if array.ndim not in (2, 3) or max(array.shape[:2]) > MAX_SIDE:
+        return None
+    planes = np.atleast_3d(array)
+    if planes.shape[2] == 1 and np.isin(planes, (-1, 0, 1)).all() and planes.dtype.kind in "if":
+        planes = np.concatenate([planes > 0, planes < 0], axis=2)
+    rows, columns, depth = planes.shape
+    actions_are_cells = len(legal) - rows * columns in (0, 1)  # The extra action is a pass.
+    if not np.isin(planes[..., :2], (0, 1)).all() or (depth >= 4 and not actions_are_cells):
+        return None
+    colours = np.where(planes[..., 0], "grey", "") if depth == 1 else stone_colours(planes, player)
+    actions = np.full((rows, columns), -1)
+    labelled = np.ones((rows, columns), bool)
+    if actions_are_cells:
+        actions[:] = np.arange(rows * columns).reshape(rows, columns)
+    elif len(legal) == columns:
+        actions[:] = np.arange(columns)
+        labelled = np.cumsum(colours == "", axis=0) == 1  # The first empty cell of each column.
+    return make_cells(colours, actions, labelled, legal, names)
+
+
+def _list_numbers(array: np.ndarray, title: str) -> Grid:
+    if array.size > MAX_NUMBERS:
+        if title:
+            return cards(title, Cell(f"{array.size:,} numbers"))
         return cards("", Cell("This game has no scene, and its observation is too large to show"))
-    cells = [Cell(f"{float(number):.3g}") for number in seen.ravel()]
+    cells = [Cell(f"{float(number):.3g}") for number in array.ravel()]
     rows = [cells[at : at + NUMBERS_IN_A_ROW] for at in range(0, len(cells), NUMBERS_IN_A_ROW)]
-    return Grid(rows, "observation", cards=True)
+    return Grid(rows, title or "observation", cards=True)

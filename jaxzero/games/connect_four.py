@@ -1,13 +1,12 @@
 """Connect Four. Actions are the columns, from the left."""
 
-from typing import Any
-
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxzero.envs.base import Env, State, after_placing
+from jaxzero.envs.base import Env, State, Symmetry
 from jaxzero.envs.symmetry import mirror_symmetries
+from jaxzero.games.placing import after_placing
 
 ROWS, COLUMNS = 6, 7
 ROW_BITS = (1 << np.arange(ROWS)[::-1]).astype(np.uint8)  # The top row first, as it is drawn.
@@ -39,7 +38,7 @@ class ConnectFour(Env):
         """bool `[6, 7, 2]`, the top row first: the mover's discs, then the other player's."""
         return state.board.T & ROW_BITS[:, None, None] != 0
 
-    def symmetries(self, cells: np.ndarray, actions: np.ndarray) -> list[tuple[Any, Any]]:
+    def symmetries(self, cells: np.ndarray, actions: np.ndarray) -> list[Symmetry]:
         return mirror_symmetries(cells, actions)
 
 

@@ -1,13 +1,12 @@
 """Tic-tac-toe. Actions are the cells, by rows."""
 
-from typing import Any
-
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxzero.envs.base import Env, State, after_placing
+from jaxzero.envs.base import Env, State, Symmetry
 from jaxzero.envs.symmetry import square_symmetries
+from jaxzero.games.placing import after_placing
 
 # In octal, a digit is a row.
 LINES = np.array([0o007, 0o070, 0o700, 0o111, 0o222, 0o444, 0o124, 0o421], np.uint16)
@@ -35,5 +34,5 @@ class TicTacToe(Env):
         """bool `[3, 3, 2]`: the mover's marks, then the other player's."""
         return state.board & CELLS.reshape(3, 3, 1) != 0
 
-    def symmetries(self, cells: np.ndarray, actions: np.ndarray) -> list[tuple[Any, Any]]:
+    def symmetries(self, cells: np.ndarray, actions: np.ndarray) -> list[Symmetry]:
         return square_symmetries(cells, actions)

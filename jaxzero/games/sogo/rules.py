@@ -1,15 +1,15 @@
 """Sogo: four in a line in a 4x4x4 cube, with gravity. Actions are the pegs, by rows."""
 
 import itertools
-from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxzero.envs.base import Env, State, after_placing, moves_left, observed
-from jaxzero.envs.scenes import cells_of, stone_colours
+from jaxzero.envs.base import Env, State, Symmetry, moves_left, observed
+from jaxzero.envs.scenes import make_cells, stone_colours
 from jaxzero.envs.symmetry import square_symmetries
+from jaxzero.games.placing import after_placing
 from jaxzero.viz.scene import Grid, Scene
 
 SIDE = 4
@@ -61,7 +61,7 @@ class Sogo(Env):
         """bool `[4, 4, 8]`: each peg's beads from the bottom, the mover's and then the others."""
         return state.board.ravel() & PEGS.reshape(SIDE, SIDE, 1) != 0
 
-    def symmetries(self, cells: np.ndarray, actions: np.ndarray) -> list[tuple[Any, Any]]:
+    def symmetries(self, cells: np.ndarray, actions: np.ndarray) -> list[Symmetry]:
         return square_symmetries(cells, actions)
 
     def scene(self, state: State, seat: int) -> Scene:
@@ -70,6 +70,6 @@ class Sogo(Env):
         heights, pegs = np.sum(colours != "", axis=0), np.arange(SIDE**2).reshape(SIDE, SIDE)
         moves = moves_left(state), self.action_names
         return [
-            Grid(cells_of(colours[level], pegs, heights == level, *moves), f"level {level + 1}")
+            Grid(make_cells(colours[level], pegs, heights == level, *moves), f"level {level + 1}")
             for level in range(SIDE)
         ]
