@@ -1,17 +1,17 @@
-"""Depth-limited minimax for any env: `minimax:N`.
+"""The `minimax:N` agent: depth-limited minimax for any game without chance.
 
-The host walks the game a ply at a time for a whole batch, merging equal positions, and the
-device plays each ply's moves.
+The search is breadth-first. The host goes through the game one ply at a time for a whole batch, and
+merges equal positions, while the device plays each ply's moves.
 """
 
-import functools
-from typing import Any
+from typing import NamedTuple
 
 import jax
 import numpy as np
 from jax import Array
 
 from jaxzero._utils.packing import Layout
+from jaxzero._utils.trees import in_batches
 from jaxzero.agents.base import Agent, Decision, choose_among
 from jaxzero.envs.base import Env, State, has_chance, require_plannable, state_spec
 from jaxzero.envs.batched import BatchedEnv, TimeStep
@@ -20,19 +20,36 @@ from jaxzero.errors import UserError
 from jaxzero.search.model import mover_view
 
 MAX_PLY_BYTES = 64 * 2**20
-"""The positions of one ply must fit in this."""
+"""The most memory that the positions of one ply may take."""
 CALL_BYTES = 2**18
+"""The size of the batch of positions that is sent to the device in each call."""
 
 
 class _TooWideError(Exception):
-    pass
+    """Raised when the positions of one ply would take more than `MAX_PLY_BYTES`."""
+
+
+class _Children(NamedTuple):
+    """The results of `N` moves."""
+
+    rows: Array
+    """uint32 `[N, words]`: the packed positions that the moves lead to."""
+    legal: Array
+    """bool `[N, A]`: the legal actions in those positions."""
+    reward: Array
+    """float32 `[N]`: the reward of the player who moved."""
+    sign: Array
+    """float32 `[N]`: the sign of the child's value to that player, or 0 if the game is over."""
 
 
 def minimax_agent(env: Env, depth: int) -> Agent:
-    """Looks `depth` plies ahead, and scores unfinished positions 0.
+    """Makes an agent that looks `depth` plies ahead, and scores unfinished positions as 0.
 
-    Among moves with the same result it takes the quickest win or the slowest loss, and breaks any
+    Among moves with the same result it takes the quickest win or the slowest loss. It breaks any
     other tie at random.
+
+    Raises:
+        UserError: if the game cannot be searched or has chance, or `depth` needs too much memory.
     """
     require_plannable(env, "minimax")
     if has_chance(env):
@@ -43,64 +60,64 @@ def minimax_agent(env: Env, depth: int) -> Agent:
     pack, choose = jax.jit(layout.pack), jax.jit(choose_among)
 
     @jax.jit
-    def play(rows: Array, actions: Array) -> tuple[Array, ...]:
+    def play(rows: Array, actions: Array) -> _Children:
         before: State = layout.unpack(rows)
         after = jax.vmap(env.step, (0, 0, None))(before, actions, jax.random.key(0))
         reward, sign = mover_view(before.player, after)
-        going = ~after.finished & after.legal.any(axis=1)  # The move limit may be what ends it.
-        return layout.pack(after), after.legal, reward, sign * going
-
-    def play_all(rows: np.ndarray, actions: np.ndarray) -> list[np.ndarray]:
-        # Calls of one size, so that `play` compiles once.
-        calls = np.resize(np.arange(len(rows)), (-(-len(rows) // call_size), call_size))
-        results = [play(rows[call], actions[call]) for call in calls]
-        return [np.concatenate(parts)[: len(rows)] for parts in zip(*results, strict=True)]
+        # A game may rely on its move limit to end a position that has no legal action.
+        continues = ~after.finished & after.legal.any(axis=1)
+        return _Children(layout.pack(after), after.legal, reward, sign * continues)
 
     def q_values(rows: np.ndarray, legal: np.ndarray, plies: int) -> np.ndarray:
-        """`[N, A, 2]` for packed positions `[N, words]`, with minus infinity for illegal moves.
+        """Scores every action in the packed positions `rows` `[N, words]`.
 
-        Each move has its return, and then that return with the earlier rewards weighted more.
+        Returns:
+            float32 `[N, A, 2]`, with minus infinity for illegal actions. Each action has its
+            return, and then a tie-break: the same return with earlier rewards weighted more.
         """
         parent, action = np.nonzero(legal)
         if len(parent) * row_bytes > MAX_PLY_BYTES:
             raise _TooWideError
-        children, child_legal, rewards, sign = play_all(rows[parent], action)
-        require_no_fault(env, REWARD * ~np.isfinite(rewards))
-        returns = np.stack([rewards, plies * rewards], axis=1)
-        if plies > 1 and (going := np.flatnonzero(sign)).size:
-            whole_rows = children[going].view(f"V{row_bytes}").ravel()
+        children = in_batches(play, call_size, rows[parent], action)
+        require_no_fault(env, REWARD * ~np.isfinite(children.reward))
+        returns = np.stack([children.reward, plies * children.reward], axis=1)
+        if plies > 1 and (unfinished := np.flatnonzero(children.sign)).size:
+            whole_rows = children.rows[unfinished].view(f"V{row_bytes}").ravel()
             _, first, copies = np.unique(whole_rows, return_index=True, return_inverse=True)
-            below = q_values(children[going[first]], child_legal[going[first]], plies - 1)
-            best = below[np.arange(len(below)), _best_moves(below).argmax(axis=1)]
-            returns[going] += sign[going, None] * best[copies]
+            distinct = unfinished[first]
+            child_q = q_values(children.rows[distinct], children.legal[distinct], plies - 1)
+            best = child_q[np.arange(len(child_q)), _best_actions(child_q).argmax(axis=1)]
+            returns[unfinished] += children.sign[unfinished, None] * best[copies]
         q = np.full((*legal.shape, 2), -np.inf, np.float32)
         q[parent, action] = returns
         return q
 
-    def in_groups(rows: np.ndarray, legal: np.ndarray) -> np.ndarray:
+    def search(rows: np.ndarray, legal: np.ndarray) -> np.ndarray:
+        """Calls `q_values`, on smaller groups of positions if all together need too much memory."""
         try:
             return q_values(rows, legal, depth)
         except _TooWideError:
             if len(rows) == 1:
                 raise UserError(
-                    f"minimax:{depth} is too deep for {env.name}: one ply's positions pass the "
-                    f"limit of {MAX_PLY_BYTES // 2**20} MiB; choose a smaller depth"
+                    f"minimax:{depth} is too deep for {env.name}: the positions of one ply need "
+                    f"more than {MAX_PLY_BYTES // 2**20} MiB; choose a smaller depth"
                 ) from None
-        split = functools.partial(np.array_split, indices_or_sections=min(len(rows), 8))
-        return np.concatenate(list(map(in_groups, split(rows), split(legal))))
+        groups = np.array_split(np.arange(len(rows)), min(len(rows), 8))
+        return np.concatenate([search(rows[group], legal[group]) for group in groups])
 
-    def act(params: None, carry: Any, key: Array, now: TimeStep) -> tuple[Decision, Any]:
-        q = in_groups(np.asarray(pack(now.state)), np.asarray(now.legal))
-        return choose(key, _best_moves(q), q[..., 0].max(axis=1)), carry
+    def act(params: None, carry: None, key: Array, timestep: TimeStep) -> tuple[Decision, None]:
+        q = search(np.asarray(pack(timestep.state)), np.asarray(timestep.legal))
+        return choose(key, _best_actions(q), q[..., 0].max(axis=1)), carry
 
-    if env.num_actions**depth * row_bytes > MAX_PLY_BYTES:  # Refuse now, and not in mid-match.
+    # If the depth might be too great, try the opening now, so that a match does not fail halfway.
+    if env.num_actions**depth * row_bytes > MAX_PLY_BYTES:
         start = jax.jit(BatchedEnv(env).init, static_argnums=1)(jax.random.key(0), 1).state
-        in_groups(np.asarray(pack(start)), np.asarray(start.legal))
+        search(np.asarray(pack(start)), np.asarray(start.legal))
     return Agent(act)
 
 
-def _best_moves(q: np.ndarray) -> np.ndarray:
-    """bool `[N, A]`: of the moves with the best return, those that earn it soonest."""
-    returns, weighted = np.moveaxis(q, 2, 0)
-    weighted = np.where(returns == returns.max(axis=1, keepdims=True), weighted, -np.inf)
-    return weighted == weighted.max(axis=1, keepdims=True)
+def _best_actions(q: np.ndarray) -> np.ndarray:
+    """Returns a mask `[N, A]` of the actions that have the best return and earn it soonest."""
+    returns, tie_break = np.moveaxis(q, 2, 0)
+    tie_break = np.where(returns == returns.max(axis=1, keepdims=True), tie_break, -np.inf)
+    return tie_break == tie_break.max(axis=1, keepdims=True)

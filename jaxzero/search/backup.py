@@ -1,15 +1,15 @@
-"""The backup: carrying a simulation's result from its new leaf up to the root's child.
+"""The backup step of the fast loop, which carries a new leaf's value up to the root.
 
-It has two forms, which give the same tree to rounding. A CPU climbs one level at a time, until
-every lane has reached the root. An accelerator would wait for the host at each of those levels. So
-it keeps every node's ancestors in a table, and updates a whole path at once. A search with proofs
-climbs on every device.
+It has two forms, which give the same tree up to rounding. A CPU climbs one level at a time, until
+every lane has reached the root. An accelerator would have to wait for the host at each of those
+levels, so it looks up the leaf's ancestors in a table (`paths.py`) and updates them all at once. A
+search with proofs climbs one level at a time on every device.
 """
 
 import dataclasses
 import functools
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -22,151 +22,143 @@ from jaxzero.search.chance import expected_value
 from jaxzero.search.nodes import ROOT, Node
 from jaxzero.search.proofs import Proofs
 
-WHOLE_PATH_ELEMENTS = 2**24
-"""The largest search whose paths are updated whole. Past it, padding costs more than a wait."""
-WINDOW = 32
-"""The levels that a larger search updates between two waits."""
-
 
 class Report(NamedTuple):
-    """What a node tells its parent about the simulation that has just passed through it."""
+    """What a node tells its parent after a simulation. Values are for the parent's player."""
 
     parent: Array
+    """The index of the node that receives the report."""
     action: Array
+    """The parent's action that leads to the sender."""
     q: Array
+    """That action's new Q-value."""
     simulated_return: Array
+    """The discounted return of this one simulation, from the parent onwards."""
     frontier: Array
+    """The unexpanded edge at which the next simulation through that action will end."""
     bounds: Array | None = None
+    """`[..., 2, 2]`: that action's new proven bounds, or `None` in a search without proofs."""
+
+
+class _Climb(NamedTuple):
+    """The state of a backup that is under way."""
+
+    rows: Array
+    """uint32 `[N, B, words]`: the packed nodes."""
+    report: Report
+    """The report `[B]` of the highest node that has been updated so far."""
 
 
 @dataclasses.dataclass(frozen=True)
 class Backup:
-    """The backup of one simulation, in trees whose packed nodes are `rows` `[N, B, words]`."""
+    """The backup of one simulation in each of a batch of trees."""
 
     layout: Layout
-    choose: Callable[[Node], Array]
-    """The action `[B]` that each of a batch of nodes below the root would take next."""
+    """The description of how a `Node` is packed into a row."""
+    select_action: Callable[[Node], Array]
+    """The selection rule below the root, which gives an action `[B]` for nodes `[B, ...]`."""
     proofs: Proofs | None = None
 
-    def report(self, node: Node, value: Array) -> Report:
-        """What `node` `[B, ...]` passes on, after a simulation that was worth `value` to it."""
+    def make_report(self, node: Node, value: Array) -> Report:
+        """Returns the report of `node` `[B, ...]`, after a simulation that returned it `value`."""
         return Report(
             parent=node.parent,
             action=node.action,
-            q=_q(node),
+            q=_q_for_parent(node),
             simulated_return=node.reward + node.discount * value,
-            frontier=frontier_of(node, self.choose(node)),
-            bounds=self.proofs.passed_up(node) if self.proofs else None,
+            frontier=frontier_of(node, self.select_action(node)),
+            bounds=self.proofs.bounds_for_parent(node) if self.proofs else None,
         )
 
-    def absorb(self, node: Node, report: Report) -> Node:
-        """`node` `[B, ...]` after a simulation through the child that sends `report`."""
-        node = _absorb(node, report)
+    def update_node(self, node: Node, report: Report) -> Node:
+        """Updates `node` `[B, ...]` with the `report` of one of its children."""
+        node = _update_statistics(node, report)
         if self.proofs is None or report.bounds is None:
             return node
-        return self.proofs.tightened(node, report.action, report.bounds)
+        return self.proofs.update_bounds(node, report.action, report.bounds)
 
-    def run(self, rows: Array, paths: Array, below: Report) -> tuple[Array, Report]:
-        """Updates the nodes between a new leaf and the root.
+    def run(self, rows: Array, paths: Array, report: Report) -> tuple[Array, Report]:
+        """Updates the nodes between a new leaf and the root, but not the root itself.
 
         Args:
-            paths: the table from `path_table`. A CPU never reads it, and so XLA drops it there.
-            below: the leaf's report.
+            rows: uint32 `[N, B, words]`: the packed nodes.
+            paths: the table of ancestors. A CPU never reads it, so XLA removes it there.
+            report: the new leaf's report.
 
         Returns:
             The new rows, and the report that reaches the root.
         """
-        by_level = functools.partial(_until_the_root, self._one_level)
-        if self.proofs is not None:  # Bounds do not pass up as the affine functions of a scan.
-            return by_level(rows, below)
-        by_path = functools.partial(self._one_path, paths)
-        if paths.shape[2] < len(paths) - 2:
-            by_path = functools.partial(_until_the_root, by_path)
-        return jax.lax.platform_dependent(rows, below, cpu=by_level, default=by_path)
+        by_level = functools.partial(_repeat_until_root, self._climb_one_level)
+        if self.proofs is not None:  # Bounds pass through a maximum, which is not affine.
+            return by_level(_Climb(rows, report))
+        by_path = functools.partial(self._climb_one_path, paths)
+        if paths.shape[2] < len(paths) - 2:  # The table holds only a window of each path.
+            by_path = functools.partial(_repeat_until_root, by_path)
+        return jax.lax.platform_dependent(_Climb(rows, report), cpu=by_level, default=by_path)
 
-    def _one_level(self, rows: Array, below: Report) -> tuple[Array, Report]:
+    def _climb_one_level(self, climb: _Climb) -> _Climb:
+        rows, report = climb
         lanes = jnp.arange(rows.shape[1])
-        node = self.absorb(self.layout.unpack(rows[below.parent, lanes]), below)
-        # Lanes that have reached the root wait, and write to its row, which nothing reads.
-        rows = rows.at[below.parent, lanes].set(self.layout.pack(node))
-        return rows, select(below.parent == ROOT, below, self.report(node, below.simulated_return))
+        node = self.update_node(self.layout.unpack(rows[report.parent, lanes]), report)
+        # A lane that has reached the root keeps its report. It writes to the root's row, which
+        # nothing reads.
+        rows = rows.at[report.parent, lanes].set(self.layout.pack(node))
+        at_root = report.parent == ROOT
+        next_report = self.make_report(node, report.simulated_return)
+        return _Climb(rows, select(at_root, report, next_report))
 
-    def _one_path(self, paths: Array, rows: Array, below: Report) -> tuple[Array, Report]:
-        """Updates all the levels in a row of `paths` at once. Arrays here are `[levels, B, ...]`.
+    def _climb_one_path(self, paths: Array, climb: _Climb) -> _Climb:
+        """Updates all the levels in one entry of `paths` at once.
 
-        What a node passes up is an affine function of what it was told, so each field of the
-        reports comes from a parallel scan.
+        Each field of a node's report is an affine function of the same field in the report that it
+        received, so a parallel scan computes that field for all levels. The nodes here are
+        `[levels, B, ...]`, from the bottom up. The reports' fields are `[levels + 1, B]`, where
+        entry `i` is received by node `i` and sent by node `i - 1`.
         """
+        rows, report = climb
         lanes = jnp.arange(rows.shape[1])
-        path = paths[below.parent, lanes].T.astype(jnp.int32)
+        path = paths[report.parent, lanes].T.astype(jnp.int32)
         nodes = self.layout.unpack(rows.at[path, lanes].get(mode="promise_in_bounds"))
-        actions = _prepended(below.action, nodes.action)
-        returns = _affine_scan(below.simulated_return, nodes.reward, nodes.discount)
+        actions = _prepend(report.action, nodes.action)
+        returns = _affine_scan(report.simulated_return, nodes.reward, nodes.discount)
 
-        def absorbed(q: Array, frontier: Array) -> Node:
-            return jax.vmap(_absorb)(nodes, Report(path, actions[:-1], q, returns[:-1], frontier))
+        def update_nodes(q: Array, frontier: Array) -> Node:
+            received = Report(path, actions[:-1], q, returns[:-1], frontier)
+            return jax.vmap(_update_statistics)(nodes, received)
 
-        def q_passed_up(q: Array) -> Array:
-            return _q(absorbed(q, path))
+        unused_frontier = path  # Neither values nor selection depend on the frontier.
+
+        def q_sent(q_received: Array) -> Array:
+            return _q_for_parent(update_nodes(q_received, unused_frontier))
 
         zeros = jnp.zeros(path.shape)
         if nodes.chance is None:  # A node's value then depends only on the simulated return.
-            q = _prepended(below.q, q_passed_up(zeros))
+            q = _prepend(report.q, q_sent(zeros))
         else:
-            q = _affine_scan(below.q, *jax.jvp(q_passed_up, (zeros,), (zeros + 1,)))
-        choices = jax.vmap(self.choose)(absorbed(q[:-1], path))
-        stays = choices == actions[:-1]
-        elsewhere = jnp.where(stays, 0, jax.vmap(frontier_of)(nodes, choices))
-        frontiers = _affine_scan(below.frontier, elsewhere, stays.astype(jnp.int32))
-        place = rows.at[jnp.where(path == ROOT, len(rows), path), lanes]
-        rows = place.set(self.layout.pack(absorbed(q[:-1], frontiers[:-1])), mode="drop")
-        reports = Report(_prepended(below.parent, nodes.parent), actions, q, returns, frontiers)
+            offsets, slopes = jax.jvp(q_sent, (zeros,), (zeros + 1,))
+            q = _affine_scan(report.q, offsets, slopes)
+
+        # A node that would select the same action again passes on the frontier that it received.
+        next_actions = jax.vmap(self.select_action)(update_nodes(q[:-1], unused_frontier))
+        repeats = next_actions == actions[:-1]
+        other_frontiers = jnp.where(repeats, 0, jax.vmap(frontier_of)(nodes, next_actions))
+        frontiers = _affine_scan(report.frontier, other_frontiers, repeats.astype(jnp.int32))
+
+        place = rows.at[jnp.where(path == ROOT, len(rows), path), lanes]  # Padding is dropped.
+        rows = place.set(self.layout.pack(update_nodes(q[:-1], frontiers[:-1])), mode="drop")
+        reports = Report(_prepend(report.parent, nodes.parent), actions, q, returns, frontiers)
         depth = jnp.sum(path != ROOT, axis=0)
-        return rows, jax.tree.map(lambda x: x[depth, lanes], reports)
-
-
-def path_length(batch: int, size: int, num_actions: int) -> int:
-    """How many levels an accelerator updates at once, in `batch` trees of `size` nodes."""
-    longest = max(size - 2, 1)  # A path leaves out the root and the new leaf.
-    # The second term stands for the table of paths, which grows with the square of the size.
-    elements = batch * size * max(num_actions, size // 16)
-    return longest if elements <= WHOLE_PATH_ELEMENTS else min(longest, WINDOW)
-
-
-def path_table(parents: Array, num_actions: int) -> Array:
-    """int16 `[N, B, levels]`: each node and then its ancestors, padded with `ROOT`.
-
-    Args:
-        parents: `[N, B]`, negative for a node that has none.
-    """
-    (size, batch), lanes = parents.shape, jnp.arange(parents.shape[1])
-    levels = path_length(batch, size, num_actions)
-    table = jnp.broadcast_to(jnp.arange(size, dtype=jnp.int16)[:, None, None], (size, batch, 1))
-    leap = jnp.maximum(parents, ROOT)
-    while table.shape[2] < levels:
-        table, leap = jnp.concatenate([table, table[leap, lanes]], axis=2), leap[leap, lanes]
-    return table[..., :levels]
-
-
-def blank_paths(batch: int, size: int, num_actions: int) -> Array:
-    """The `path_table` of trees that have only a root."""
-    return jnp.full((size, batch, path_length(batch, size, num_actions)), ROOT, jnp.int16)
-
-
-def path_of_leaf(paths: Array, index: Array, parent: Array) -> Array:
-    """The row `[B, levels]` of `paths` for the new node `index`, below `parent` `[B]`."""
-    above = paths[parent, jnp.arange(len(parent)), :-1]
-    return jnp.pad(above, [(0, 0), (1, 0)], constant_values=index.astype(paths.dtype))
+        return _Climb(rows, jax.tree.map(lambda x: x[depth, lanes], reports))
 
 
 @jax.vmap
 def frontier_of(node: Node, action: Array) -> Array:
-    """The unexpanded edge `[B]` that a descent through `action` `[B]` would reach."""
+    """Returns the unexpanded edge `[B]` at which selection would end after `action` `[B]`."""
     return node.frontier[action]
 
 
 @jax.vmap
-def _absorb(node: Node, report: Report) -> Node:
+def _update_statistics(node: Node, report: Report) -> Node:
     taken = jnp.arange(len(node.q)) == report.action
     node = node._replace(
         q=jnp.where(taken, report.q, node.q),
@@ -178,27 +170,26 @@ def _absorb(node: Node, report: Report) -> Node:
     return node if node.chance is None else node._replace(value=expected_value(node))
 
 
-def _q(node: Node) -> Array:
+def _q_for_parent(node: Node) -> Array:
     return node.reward + node.discount * node.value
 
 
-def _until_the_root(climb: Callable[..., Any], rows: Array, below: Report) -> tuple[Array, Report]:
-    return jax.lax.while_loop(
-        lambda carry: any_lane(carry[1].parent != ROOT), lambda carry: climb(*carry), (rows, below)
-    )
+def _repeat_until_root(step: Callable[[_Climb], _Climb], start: _Climb) -> _Climb:
+    return jax.lax.while_loop(lambda climb: any_lane(climb.report.parent != ROOT), step, start)
 
 
-def _prepended(first: Array, rest: Array) -> Array:
+def _prepend(first: Array, rest: Array) -> Array:
     return jnp.concatenate([first[None], rest])
 
 
 def _affine_scan(first: Array, offsets: Array, slopes: Array) -> Array:
-    """`[K + 1, B]`: `first`, and then each of `offsets + slopes * x` `[K, B]` of the one before.
+    """Returns `x` `[K + 1, B]`, with `x[0] = first` and `x[k + 1] = offsets[k] + slopes[k] * x[k]`.
 
-    This is Hillis and Steele's scan, whose few wide steps suit an accelerator.
+    This is Hillis and Steele's parallel scan, whose few wide steps suit an accelerator.
     """
-    offsets, slopes = _prepended(first, offsets), _prepended(jnp.zeros_like(first), slopes)
+    offsets, slopes = _prepend(first, offsets), _prepend(jnp.zeros_like(first), slopes)
     for gap in (2**power for power in range((len(offsets) - 1).bit_length())):
-        earlier = [jnp.pad(x[:-gap], [(gap, 0), (0, 0)]) for x in (offsets, slopes)]
-        offsets, slopes = offsets + slopes * earlier[0], slopes * earlier[1]
+        earlier_offsets = jnp.pad(offsets[:-gap], [(gap, 0), (0, 0)])
+        earlier_slopes = jnp.pad(slopes[:-gap], [(gap, 0), (0, 0)])
+        offsets, slopes = offsets + slopes * earlier_offsets, slopes * earlier_slopes
     return offsets

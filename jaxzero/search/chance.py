@@ -1,54 +1,68 @@
-"""Chance in a tree. A chance node's logits are its outcomes' log-probabilities.
+"""Chance nodes, for games with dice or cards.
 
-The search never sees the outcome that the real game will draw, and never stakes a move on one
-sample: each outcome has a subtree of its own, and the node is worth their weighted mean.
+A chance node's actions are its outcomes, and its logits are their log-probabilities. Each outcome
+has a subtree of its own, and the node's value is their expectation, as in expectimax. The search
+never sees the outcome that the real game will draw, and never rests a move on a single sample.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 
+from jaxzero._utils.aliases import Observation, PyTree
 from jaxzero.envs.base import CHANCE, Env, State
 from jaxzero.search.nodes import Node
 
 
-def next_outcome(node: Node, noise: Array) -> Array:
-    """int32 `[B]`: an untried outcome, drawn by Gumbel `noise`; or else the most neglected."""
+def select_outcome(node: Node, noise: Array) -> Array:
+    """Selects the outcome `[B]` to simulate next at each of a batch of chance nodes.
+
+    Untried outcomes come first, and are sampled with the Gumbel `noise` `[B, A]`. After that, it is
+    the outcome that has had the fewest visits for its probability.
+    """
     chances = jax.nn.softmax(node.logits)
     untried = (node.child_visits == 0) & (chances > 0)
-    drawn = jnp.argmax(jnp.where(untried, node.logits + noise, -jnp.inf), axis=1)
-    neglected = jnp.argmax(chances / (node.child_visits + 0.5), axis=1)
-    return jnp.where(untried.any(axis=1), drawn, neglected)
+    sampled = jnp.argmax(jnp.where(untried, node.logits + noise, -jnp.inf), axis=1)
+    least_visited = jnp.argmax(chances / (node.child_visits + 0.5), axis=1)
+    return jnp.where(untried.any(axis=1), sampled, least_visited)
 
 
 def expected_value(node: Node) -> Array:
-    """One node's value: at chance's turn, each outcome's by its probability.
+    """Returns the value of one unbatched node, in a game with chance.
 
-    That is exact once all are tried, as a mean by visits would not be. Until then, those tried are
-    a sample, whose plain mean stands for the rest. At a player's turn it is mctx's mean over the
-    node's simulations, with each child's at its present value.
+    A chance node weights its outcomes' values by their probabilities. That is exact once all have
+    been tried, which weighting by visits would not be. Until then, the tried outcomes are a sample,
+    and their plain mean stands in for the others.
+
+    A player's node takes the mean over its simulations, as in mctx, except that the simulations
+    through a child all count as that child's current Q-value.
     """
     assert node.chance is not None
     tried = node.child_visits > 0
     q = jnp.where(tried, node.q, jnp.mean(node.q, where=tried))
-    at_chance = jnp.sum(jax.nn.softmax(node.logits) * q)
-    at_choice = (node.raw_value + jnp.sum(node.child_visits * node.q)) / node.visits
-    return jnp.where(node.chance, at_chance, at_choice)
+    for_chance = jnp.sum(jax.nn.softmax(node.logits) * q)
+    for_player = (node.raw_value + jnp.sum(node.child_visits * node.q)) / node.visits
+    return jnp.where(node.chance, for_chance, for_player)
 
 
-class Pending(NamedTuple):
-    """A game's own board, and the move that is yet to be made on it."""
+class PendingMove(NamedTuple):
+    """The board of a `SampledChanceEnv`: the real board, and a move that is yet to be played."""
 
-    board: Any
+    board: PyTree
     player: Array
     action: Array
     key: Array
+    """uint32 `[2]`: the seed from which each outcome's key is derived."""
 
 
-class Sampled(Env):
-    """A game whose `step` uses its key, as one with `count` equally likely outcomes a move."""
+class SampledChanceEnv(Env):
+    """A wrapper that gives chance nodes to a game that draws its luck from the key in `step`.
+
+    Such a game cannot list its outcomes. So `step` here only records the move. Chance then picks
+    one of `count` equally likely keys, and `chance_step` plays the move with that key.
+    """
 
     max_chance_moves = 1
 
@@ -61,7 +75,7 @@ class Sampled(Env):
     def step(self, state: State, action: Array, key: Array) -> State:
         seed = jax.random.bits(key, (2,))
         return state._replace(
-            board=Pending(state.board.board, state.player, action, seed),
+            board=PendingMove(state.board.board, state.player, action, seed),
             player=jnp.int32(CHANCE),
             rewards=jnp.zeros_like(state.rewards),
         )
@@ -70,18 +84,23 @@ class Sampled(Env):
         return jnp.ones(self.num_outcomes) / self.num_outcomes
 
     def chance_step(self, state: State, outcome: Array) -> State:
-        _, player, action, seed = state.board
-        key = jax.random.fold_in(jax.random.wrap_key_data(seed, impl="threefry2x32"), outcome)
-        return self.wrap(self.env.step(self.unwrap(state)._replace(player=player), action, key))
+        move: PendingMove = state.board
+        key = jax.random.fold_in(jax.random.wrap_key_data(move.key, impl="threefry2x32"), outcome)
+        before = self.unwrap(state)._replace(player=move.player)
+        return self.wrap(self.env.step(before, move.action, key))
 
-    def observe(self, state: State) -> Array:
+    def observe(self, state: State) -> Observation:
         return self.env.observe(self.unwrap(state))
 
     @staticmethod
     def wrap(state: State) -> State:
-        blank = jnp.int32(0), jnp.int32(0), jnp.zeros(2, jnp.uint32)
-        return state._replace(board=Pending(state.board, *blank))
+        """Converts one state of the real game to a state of this one, with no move pending."""
+        board = PendingMove(
+            state.board, player=jnp.int32(0), action=jnp.int32(0), key=jnp.zeros(2, jnp.uint32)
+        )
+        return state._replace(board=board)
 
     @staticmethod
     def unwrap(state: State) -> State:
+        """Converts states of this game, batched or not, back to states of the real one."""
         return state._replace(board=state.board.board)

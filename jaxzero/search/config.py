@@ -1,4 +1,4 @@
-"""The settings of a search."""
+"""The settings of a tree search."""
 
 import dataclasses
 from typing import Annotated, Literal, Self
@@ -13,54 +13,73 @@ Simulations = Annotated[
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class SearchConfig(Config):
+    """The settings of a Monte Carlo tree search (MCTS).
+
+    Example:
+        >>> import jaxzero as jz
+        >>> config = jz.SearchConfig(policy="puct", simulations=64)
+        >>> config.replace(exploration=2.0).exploration
+        2.0
+    """
+
     policy: Literal["gumbel", "puct"] = "gumbel"
-    """Gumbel improves the policy even with few simulations; PUCT is AlphaZero's own search."""
+    """The search algorithm. Gumbel improves the policy even with few simulations, and PUCT is the
+    original AlphaZero's."""
     simulations: Simulations = 16
-    """Moves tried, and network evaluations, per decision."""
+    """Number of simulations per decision. Each is one move and one network evaluation."""
     prior_temperature: Positive = 1.0
-    """Divides the network's logits at every node; above 1 flattens the prior."""
+    """Softmax temperature of the network's policy at every node. Above 1, it flattens the prior."""
     loop: Literal["fast", "mctx"] = "fast"
-    """Which loop grows the tree: jaxzero's, or mctx's own. Without proofs, it is the same tree."""
+    """The implementation that grows the tree: jaxzero's faster one, or mctx's own. Without proofs,
+    both grow the same tree."""
     proofs: Literal["auto", "on", "off"] = "auto"
-    """AlphaZero: carry proven results up the tree. With auto, agents do and self-play does not."""
+    """Whether to back up proven wins, draws and losses (MCTS-Solver). With auto, trained agents do
+    and self-play does not. Not for MuZero."""
     chance_samples: Count = 64
-    """AlphaZero: the most outcomes to draw for a move, in a game that cannot list its chances."""
+    """Upper bound on the outcomes sampled for each move, in a game that cannot list its chance
+    outcomes. Not for MuZero."""
     rescale_values: bool = False
-    """Stretch each node's Q-values to [0, 1], as mctx does by default."""
+    """Whether to rescale each node's Q-values to [0, 1] (min-max normalisation), as mctx does by
+    default."""
     considered_actions: Count = 16
-    """Gumbel: the most moves to try at the root."""
+    """Upper bound on the actions that Gumbel search samples at the root (m in the paper, and
+    max_num_considered_actions in mctx)."""
     value_scale: Positive = 0.2
-    """Gumbel: how far Q-values move the policy."""
+    """Weight of the Q-values against the prior's logits in Gumbel search (c_scale)."""
     gumbel_scale: NonNegative = 1.0
-    """Gumbel: the root noise in self-play. The trained agent has none."""
+    """Scale of the Gumbel noise at the root in self-play. A trained agent uses no noise."""
     exploration: Positive = 1.5
-    """PUCT: the constant c, against Q-values in [-1, 1]."""
+    """Exploration constant of PUCT search (c_puct), for Q-values in [-1, 1]."""
     first_play_reduction: NonNegative = 0.0
-    """PUCT: an untried move is this much worse than its position; rescaled, it is the worst."""
+    """How far below its node's value PUCT search rates an untried action (first-play urgency, or
+    FPU, reduction). If values are rescaled, an untried action gets the lowest value instead."""
     dirichlet_fraction: Share = 0.25
-    """PUCT: the share of root noise in self-play. The trained agent has none."""
+    """Weight of the Dirichlet noise in the root's prior, in self-play with PUCT search (epsilon). A
+    trained agent uses no noise."""
     dirichlet_alpha: Positive = 1.0
-    """PUCT: the concentration of that noise."""
+    """Concentration of the Dirichlet noise at the root in PUCT search (alpha)."""
     reuse: bool = False
-    """AlphaZero's PUCT: go on from the last search's subtree, up to `simulations` at its root."""
+    """Whether PUCT search starts from the last search's subtree (tree reuse). Inherited visits
+    count towards the simulations. Not for MuZero."""
 
     @property
     def outcomes_drawn(self) -> int:
+        """The number of outcomes at a sampled chance node. No search could try more."""
         return min(self.chance_samples, self.simulations)
 
     def at_its_best(self, simulations: int | None) -> Self:
-        """This search with no noise, and with another budget if one is given."""
+        """Returns these settings with no exploration noise, and with `simulations` if given."""
         budget = self.simulations if simulations is None else simulations
         return self.replace(gumbel_scale=0, dirichlet_fraction=0, simulations=budget)
 
     def for_an_agent(self) -> Self:
-        """This search with proofs, unless they are turned off or it uses mctx's own loop."""
+        """Returns these settings with automatic proofs turned on, if the loop supports them."""
         return self.replace(proofs="on") if (self.proofs, self.loop) == ("auto", "fast") else self
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.proofs == "on" and self.loop != "fast":
-            raise SettingError("proofs", "mctx's own loop has none; use loop 'fast'")
+            raise SettingError("proofs", "mctx's own loop does not support them; use loop 'fast'")
         if self.reuse and (self.policy, self.loop) != ("puct", "fast"):
             raise SettingError(
                 "reuse", "it needs AlphaZero, with policy 'puct' and loop 'fast'; set those too"

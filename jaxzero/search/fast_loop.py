@@ -1,145 +1,171 @@
-"""A `loop_fn` for mctx that grows the same tree as its own loop, several times sooner.
+"""A `loop_fn` for `mctx.search` that grows the same tree as mctx's own loop, several times faster.
 
-mctx walks down the tree to choose a leaf, then walks back up, rewriting whole arrays at each
-step. But what a node would choose changes only when a simulation passes through it. So here each
-node chooses on the way *up*, and tells its parent which unexpanded edge that choice leads to in
-the end: its frontier. The root's choice then names the next leaf at once, with no descent, and a
-step up reads and writes one packed row per lane. `backup.py` makes those steps.
+In each simulation, mctx walks down the tree to select a leaf, and then back up, rewriting whole
+arrays at every step. But the action that a node would select changes only when a simulation passes
+through that node. So here each node selects its next action during the *backup*, and tells its
+parent the unexpanded edge that selection would then end at. We call that edge the *frontier*.
 
-The choices are still made by mctx's selection functions, on a tree of one node. They may
-therefore look only at the node that they are asked about, as all of mctx's do.
+The root's choice of action then names the next edge to expand at once, with no descent, and each
+step of the backup reads and writes one packed row per lane.
 """
 
+import dataclasses
 import functools
-from collections.abc import Callable
-from typing import Any
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import mctx
 from jax import Array
 
+from jaxzero._utils.aliases import Params, TreeT
 from jaxzero._utils.loops import least_lane
 from jaxzero._utils.packing import Layout
 from jaxzero._utils.trees import select
-from jaxzero.search.backup import Backup, blank_paths, frontier_of, path_of_leaf, path_table
-from jaxzero.search.chance import next_outcome
+from jaxzero.search.backup import Backup, frontier_of
 from jaxzero.search.embeddings import Grouping
 from jaxzero.search.model import Model
-from jaxzero.search.nodes import ROOT, Node, Proven, alone, as_tree, follow, from_tree, leaf
+from jaxzero.search.nodes import (
+    ROOT,
+    Node,
+    ProvenBounds,
+    follow_links,
+    from_tree,
+    make_leaf,
+    to_tree,
+)
+from jaxzero.search.paths import empty_path_table, make_path_table, path_of_leaf
 from jaxzero.search.proofs import Proofs, unknown_bounds
-from jaxzero.search.reuse import grafted
+from jaxzero.search.reuse import merge_with_new_roots
+from jaxzero.search.selection import Selection
+
+
+class _Tables(NamedTuple):
+    """What is stored for every node. Arrays are `[N, B, ...]`, so a new node is a single slice."""
+
+    rows: Array
+    """uint32 `[N, B, words]`: the packed nodes. The root's row is not kept up to date."""
+    embeddings: list[Array]
+    """The nodes' states or latent states, as `Grouping.join` gives them."""
+    paths: Array
+    """int16 `[N, B, levels]`: the ancestors of each node, which accelerators use in the backup."""
+
+
+class _LoopState(NamedTuple):
+    """The state that one simulation passes to the next."""
+
+    key: Array
+    root: Node
+    """The roots `[B, ...]`. Every simulation uses them, so they stay unpacked."""
+    turns: Array | None
+    """The root rule's own visit counts in a search with proofs, as in `Selection.at_root`."""
+    tables: _Tables
 
 
 def fast_loop(
-    params: Any,
+    params: Params,
     model: Model,
     select_at_root: mctx.RootActionSelectionFn,
-    select_below: mctx.InteriorActionSelectionFn,
+    select_interior: mctx.InteriorActionSelectionFn,
     inherited: mctx.Tree | None = None,
     proofs: Proofs | None = None,
 ) -> mctx.LoopFn:
-    """The `loop_fn` for a search with these same arguments and no `max_depth`.
+    """Returns a `loop_fn` for a call of `mctx.search` that has no `max_depth`.
+
+    The loop ignores the body that mctx gives it, so it needs the same arguments as that call.
 
     Args:
-        inherited: trees to go on growing, as `reuse.subtree` gives them. Each lane waits until the
-            loop reaches its first free node, so all fill up together.
-        proofs: with these, no simulation goes where the result is known. A lane whose root is
-            solved makes no more nodes.
+        params: the weights to pass to `model.recurrent_fn`.
+        model: the model that is searched.
+        select_at_root: mctx's `root_action_selection_fn`.
+        select_interior: mctx's `interior_action_selection_fn`.
+        inherited: trees to continue, from `reuse.find_subtrees`. Each lane is idle until the loop
+            reaches its first unused node, so that all the trees become full together.
+        proofs: if it is given, no simulation goes where the result is already proven, and a lane
+            whose root is solved is idle from then on.
     """
 
-    def loop(lower: Any, upper: int, stock_body: Any, start: tuple[Array, mctx.Tree]) -> Any:
+    def loop(
+        lower: int | Array, upper: int, mctx_body: object, start: tuple[Array, mctx.Tree]
+    ) -> tuple[Array, mctx.Tree]:
         key, tree = start
         batch, size, num_actions = tree.children_index.shape
         lanes, grouping = jnp.arange(batch), Grouping.of(tree.embeddings)
-        # mctx's PUCT rule draws only to break exact ties, which is not worth a key per step.
-        tie_key = jax.random.key(0)
-
-        def choice(rule: Callable[[mctx.Tree], Array], node: Node) -> Array:
-            trees = jax.vmap(alone)(node, tree.root_invalid_actions, tree.extra_data)
-            return jax.vmap(rule)(trees)
-
-        def usual_choice(node: Node, noise: Array) -> Array:
-            action = choice(lambda one: select_below(tie_key, one, ROOT, 1), node)
-            if node.chance is None:
-                return action
-            return jnp.where(node.chance, next_outcome(node, noise), action)
-
-        def choice_below(node: Node, noise: Array) -> Array:
-            rule = functools.partial(usual_choice, noise=noise)
-            return rule(node) if proofs is None else proofs.choose(node, rule)
-
-        def choice_at_root(root: Node, turns: Array | None, noise: Array) -> tuple[Array, Any]:
-            """Also the `turns` `[B, A]` that the root's rule has given out, and sees as visits.
-
-            Sequential halving needs its own counts to add up. So a move that is no longer open
-            keeps its turn, and passes the simulation on.
-            """
-            seen = root if turns is None else root._replace(child_visits=turns)
-            wanted = choice(lambda one: select_at_root(tie_key, one, ROOT), seen)
-            if proofs is None or turns is None:
-                return wanted, None
-            action = jnp.where(proofs.allows(root, wanted), wanted, choice_below(root, noise))
-            return action, turns + (jnp.arange(num_actions) == wanted[:, None])
-
-        def simulate(simulation: Array, carry: tuple[Any, ...]) -> tuple[Any, ...]:
-            key, root, turns, rows, embeddings, paths = carry
-            key, noise_key, expand_key = jax.random.split(key, 3)  # As mctx splits it.
-            noise, index = jax.random.gumbel(noise_key, root.logits.shape), simulation + 1
-            backup = Backup(layout, functools.partial(choice_below, noise=noise), proofs)
-            first_action, later_turns = choice_at_root(root, turns, noise)
-            edge = frontier_of(root, first_action)
-            parent, action = jax.lax.div(edge, num_actions), jax.lax.rem(edge, num_actions)
-            embedding = grouping.split([array[parent, lanes] for array in embeddings])
-            step, embedding = model.recurrent_fn(params, expand_key, action, embedding)
-            node = leaf(index, step, parent, action)
-            node = node._replace(chance=model.is_chance(embedding), bounds=unproven)
-            tables, below = (rows, embeddings, paths), backup.report(node, node.value)
-            new = layout.pack(node), grouping.join(embedding), path_of_leaf(paths, index, parent)
-            waiting = None if inherited is None else index < root.visits
-            if proofs is not None:
-                waiting = proofs.is_solved(root) | (False if waiting is None else waiting)
-            if waiting is not None:
-                new = select(waiting, jax.tree.map(lambda x: x[index], tables), new)
-                below = below._replace(parent=jnp.where(waiting, ROOT, parent))
-            write = functools.partial(jax.lax.dynamic_update_index_in_dim, index=index, axis=0)
-            rows, embeddings, paths = jax.tree.map(write, tables, new)
-            rows, below = backup.run(rows, paths, below)
-            grown = backup.absorb(root, below), later_turns
-            root, turns = grown if waiting is None else select(waiting, (root, turns), grown)
-            return key, root, turns, rows, embeddings, paths
-
+        selection = Selection(select_at_root, select_interior, proofs, tree, jax.random.key(0))
         unproven = unknown_bounds((batch, num_actions)) if proofs else None
+
         if inherited is None:
-            root = _fresh_root(tree, model)._replace(bounds=unproven)
-            layout = Layout.of(jax.tree.map(lambda x: x[0], root))
+            root = _make_root(tree, model)._replace(bounds=unproven)
+            layout = _layout_of(root)
             rows = jnp.zeros((size, batch, layout.words), jnp.uint32)
-            paths = blank_paths(batch, size, num_actions)
+            paths = empty_path_table(batch, size, num_actions)
         else:
-            blank = Proven(unknown_bounds((batch, size, num_actions))) if proofs else None
-            grown = grafted(inherited, tree.replace(extra_data=blank))
-            nodes = from_tree(grown)._replace(chance=model.is_chance(grown.embeddings))
-            tree = grown.replace(extra_data=None)
+            bounds = ProvenBounds(unknown_bounds((batch, size, num_actions))) if proofs else None
+            merged = merge_with_new_roots(inherited, tree.replace(extra_data=bounds))
+            nodes = from_tree(merged)._replace(chance=model.is_chance(merged.embeddings))
+            tree = merged.replace(extra_data=None)
+            selection = dataclasses.replace(selection, tree=tree)
             key, noise_key = jax.random.split(key)
-            noise = jax.random.gumbel(noise_key, nodes.logits.shape)
-            nodes = _with_frontiers(nodes, tree, jax.vmap(choice_below, 1, 1)(nodes, noise))
+            nodes = _compute_frontiers(nodes, tree, selection, noise_key)
             root = jax.tree.map(lambda x: x[:, ROOT], nodes)
-            layout = Layout.of(jax.tree.map(lambda x: x[0], root))
-            rows, lower = _swapped(layout.pack(nodes)), least_lane(root.visits) - 1
-            paths = path_table(nodes.parent.T, num_actions)
-        embeddings = _swapped(grouping.join(tree.embeddings))
-        turns = root.child_visits if proofs else None
-        key, root, _, rows, embeddings, _ = jax.lax.fori_loop(
-            lower, upper, simulate, (key, root, turns, rows, embeddings, paths)
-        )
-        nodes = layout.unpack(rows.at[ROOT].set(layout.pack(root)))
-        return key, as_tree(tree, *_swapped((nodes, grouping.split(embeddings))))
+            layout = _layout_of(root)
+            rows = _swap_leading_axes(layout.pack(nodes))
+            lower = least_lane(root.visits) - 1  # Until then, every lane would be idle.
+            paths = make_path_table(nodes.parent.T, num_actions)
+
+        def simulate(simulation: Array, state: _LoopState) -> _LoopState:
+            root, tables = state.root, state.tables
+            key, noise_key, expand_key = jax.random.split(state.key, 3)  # mctx splits it so too.
+            noise, index = jax.random.gumbel(noise_key, root.logits.shape), simulation + 1
+            backup = Backup(layout, functools.partial(selection.at_interior, noise=noise), proofs)
+
+            # Selection: the frontier of the root's action is the edge to expand.
+            root_action, turns = selection.at_root(root, state.turns, noise)
+            edge = frontier_of(root, root_action)
+            parent, action = jax.lax.div(edge, num_actions), jax.lax.rem(edge, num_actions)
+
+            # Expansion and evaluation.
+            embedding = grouping.split([array[parent, lanes] for array in tables.embeddings])
+            step, embedding = model.recurrent_fn(params, expand_key, action, embedding)
+            leaf = make_leaf(index, step, parent, action)
+            leaf = leaf._replace(chance=model.is_chance(embedding), bounds=unproven)
+            report = backup.make_report(leaf, leaf.value)
+            entry = _Tables(
+                rows=layout.pack(leaf),
+                embeddings=grouping.join(embedding),
+                paths=path_of_leaf(tables.paths, index, parent),
+            )
+
+            # An idle lane writes back what it already has at this index, and skips the backup.
+            idle = None if inherited is None else index < root.visits
+            if proofs is not None:
+                idle = proofs.is_solved(root) | (False if idle is None else idle)
+            if idle is not None:
+                entry = select(idle, jax.tree.map(lambda x: x[index], tables), entry)
+                report = report._replace(parent=jnp.where(idle, ROOT, parent))
+            write = functools.partial(jax.lax.dynamic_update_index_in_dim, index=index, axis=0)
+            tables = jax.tree.map(write, tables, entry)
+
+            # Backup.
+            rows, report = backup.run(tables.rows, tables.paths, report)
+            new_root = backup.update_node(root, report)
+            if idle is not None:
+                new_root, turns = select(idle, (root, state.turns), (new_root, turns))
+            return _LoopState(key, new_root, turns, tables._replace(rows=rows))
+
+        tables = _Tables(rows, _swap_leading_axes(grouping.join(tree.embeddings)), paths)
+        first = _LoopState(key, root, root.child_visits if proofs else None, tables)
+        last = jax.lax.fori_loop(lower, upper, simulate, first)
+        nodes = layout.unpack(last.tables.rows.at[ROOT].set(layout.pack(last.root)))
+        nodes, embeddings = _swap_leading_axes((nodes, grouping.split(last.tables.embeddings)))
+        return last.key, to_tree(tree, nodes, embeddings)
 
     return loop
 
 
-def _fresh_root(tree: mctx.Tree, model: Model) -> Node:
-    zeros, nowhere = jnp.zeros(len(tree.parents)), tree.parents[:, ROOT]
+def _make_root(tree: mctx.Tree, model: Model) -> Node:
+    """Returns the roots `[B, ...]` of trees that have had no simulations yet."""
+    zeros, no_parent = jnp.zeros(len(tree.parents)), tree.parents[:, ROOT]
     prediction = mctx.RecurrentFnOutput(
         reward=zeros,
         discount=zeros,
@@ -147,21 +173,27 @@ def _fresh_root(tree: mctx.Tree, model: Model) -> Node:
         value=tree.raw_values[:, ROOT],
     )
     chance = model.is_chance(jax.tree.map(lambda x: x[:, ROOT], tree.embeddings))
-    return leaf(ROOT, prediction, nowhere, nowhere)._replace(chance=chance)
+    return make_leaf(ROOT, prediction, parent=no_parent, action=no_parent)._replace(chance=chance)
 
 
-def _with_frontiers(nodes: Node, tree: mctx.Tree, choices: Array) -> Node:
-    """`nodes` `[B, N, ...]`, with the frontiers that their `choices` `[B, N]` lead to."""
+def _compute_frontiers(nodes: Node, tree: mctx.Tree, selection: Selection, key: Array) -> Node:
+    """Fills in the frontiers of the `nodes` `[B, N, ...]` of reused trees, which mctx omits."""
     children, (_, size, num_actions) = tree.children_index, nodes.logits.shape
-    chosen = jnp.take_along_axis(children, choices[..., None], axis=2)[..., 0]
-    last = follow(jnp.where(chosen == mctx.Tree.UNVISITED, jnp.arange(size), chosen))
-    edges = last * num_actions + jnp.take_along_axis(choices, last, axis=1)
-    below = jax.vmap(lambda edges, children: edges[children])(edges, children)
+    noise = jax.random.gumbel(key, nodes.logits.shape)
+    actions = jax.vmap(selection.at_interior, in_axes=1, out_axes=1)(nodes, noise)
+    child = jnp.take_along_axis(children, actions[..., None], axis=2)[..., 0]
+    last_node = follow_links(jnp.where(child == mctx.Tree.UNVISITED, jnp.arange(size), child))
+    last_edge = last_node * num_actions + jnp.take_along_axis(actions, last_node, axis=1)
+    through_child = jax.vmap(lambda edges, children: edges[children])(last_edge, children)
     return nodes._replace(
-        frontier=jnp.where(children == mctx.Tree.UNVISITED, nodes.frontier, below)
+        frontier=jnp.where(children == mctx.Tree.UNVISITED, nodes.frontier, through_child)
     )
 
 
-def _swapped(tree: Any) -> Any:
-    """Between mctx's `[B, N, ...]` and the loop's `[N, B, ...]`, where a new node is one slice."""
+def _layout_of(nodes: Node) -> Layout:
+    return Layout.of(jax.tree.map(lambda x: x[0], nodes))
+
+
+def _swap_leading_axes(tree: TreeT) -> TreeT:
+    """Converts between mctx's `[B, N, ...]` and this loop's `[N, B, ...]`."""
     return jax.tree.map(lambda x: x.swapaxes(0, 1), tree)

@@ -1,96 +1,109 @@
-"""A game's rules and an evaluator, as the root and recurrent functions that mctx asks for."""
+"""Turns a game's rules and an evaluator into the root and recurrent functions that mctx needs."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import mctx
 from jax import Array
 
+from jaxzero._utils.aliases import Params, PyTree
 from jaxzero._utils.masks import MASKED, mask_logits
 from jaxzero._utils.trees import select
 from jaxzero.envs.base import Env, State
 from jaxzero.envs.batched import BatchedEnv, awaits_chance, unpaid
-from jaxzero.search.chance import Sampled
+from jaxzero.search.chance import SampledChanceEnv
 from jaxzero.search.config import SearchConfig
 
-Evaluator = Callable[[Any, Array, State], tuple[Array, Array]]
-"""`(params, key, states) -> (logits [B, A], values [B])`, the values for the player to move."""
+Evaluator = Callable[[Params, Array, State], tuple[Array, Array]]
+"""A function `(params, key, states) -> (logits [B, A], values [B])`, for the player to move."""
 
 
 class Model(NamedTuple):
-    root_fn: Callable[[Any, Array, Any], mctx.RootFnOutput]
+    """What a search needs to know about a game. A node's *embedding* is its state or latent."""
+
+    root_fn: Callable[[Params, Array, PyTree], mctx.RootFnOutput]
+    """The function `(params, key, positions) -> RootFnOutput` that evaluates the roots."""
     recurrent_fn: mctx.RecurrentFn
-    is_chance: Callable[[Any], Array | None] = lambda embedding: None
-    """Where chance moves next, in a game that has any."""
+    """The function `(params, key, actions, embeddings) -> (RecurrentFnOutput, embeddings)`."""
+    is_chance: Callable[[PyTree], Array | None] = lambda embedding: None
+    """The function that marks the chance nodes among embeddings, or gives `None` without chance."""
 
 
-def tempered(logits: Array, config: SearchConfig) -> Array:
-    """A network's logits as a prior. A mask of the network's own must not pass for the game's."""
+def apply_temperature(logits: Array, config: SearchConfig) -> Array:
+    """Divides a network's logits by the prior's temperature.
+
+    The result stays above `MASKED`, so an action that the network masks is not taken to be illegal.
+    """
     return jnp.maximum(logits.astype(jnp.float32) / config.prior_temperature, MASKED / 2)
 
 
 def game_model(env: Env, evaluate: Evaluator, config: SearchConfig, discount: float = 1.0) -> Model:
-    """The true rules of `env` as a model. Values are for the mover, in units of `max_return`."""
+    """Returns the model that follows the true rules of `env`, and whose embeddings are its states.
+
+    Rewards and values are for the player to move, in units of `env.max_return`.
+    """
     if not env.random_steps:
-        return _listed_model(env, evaluate, discount, env.max_return)
+        return _explicit_model(env, evaluate, discount, env.max_return)
 
-    def evaluate_inner(params: Any, key: Array, state: State) -> tuple[Array, Array]:
-        return evaluate(params, key, Sampled.unwrap(state))
+    def evaluate_unwrapped(params: Params, key: Array, state: State) -> tuple[Array, Array]:
+        return evaluate(params, key, SampledChanceEnv.unwrap(state))
 
-    def root_fn(params: Any, key: Array, state: State) -> mctx.RootFnOutput:
-        return model.root_fn(params, key, jax.vmap(Sampled.wrap)(state))
+    wrapped = SampledChanceEnv(env, config.outcomes_drawn)
+    model = _explicit_model(wrapped, evaluate_unwrapped, discount, env.max_return)
 
-    model = _listed_model(
-        Sampled(env, config.outcomes_drawn), evaluate_inner, discount, env.max_return
-    )
+    def root_fn(params: Params, key: Array, state: State) -> mctx.RootFnOutput:
+        return model.root_fn(params, key, jax.vmap(SampledChanceEnv.wrap)(state))
+
     return model._replace(root_fn=root_fn)
 
 
-def _listed_model(env: Env, evaluate: Evaluator, discount: float, unit: float) -> Model:
-    def evaluate_player(params: Any, key: Array, state: State) -> tuple[Array, Array]:
+def _explicit_model(env: Env, evaluate: Evaluator, discount: float, max_return: float) -> Model:
+    """Returns the model of a game that has no chance, or that lists its chance outcomes."""
+
+    def evaluate_player_node(params: Params, key: Array, state: State) -> tuple[Array, Array]:
         logits, value = evaluate(params, key, state)
         value = jnp.where(state.finished, 0, value.astype(jnp.float32))
         return mask_logits(logits, state.legal), value
 
-    def evaluate_any(params: Any, key: Array, state: State) -> tuple[Array, Array]:
-        """Networks know only players' turns, so a new chance node starts from one sample."""
+    def evaluate_any_node(params: Params, key: Array, state: State) -> tuple[Array, Array]:
+        # Networks know only players' turns, so a new chance node gets one sampled outcome's value.
         draw_key, evaluate_key = jax.random.split(key)
         sample = BatchedEnv(env).after_chance(unpaid(state), draw_key)
-        logits, value = evaluate_player(params, evaluate_key, sample)
+        logits, value = evaluate_player_node(params, evaluate_key, sample)
         reward, sign = mover_view(state.player, sample)
         chances = jax.vmap(env.chances)(state)
+        chance_logits = mask_logits(jnp.log(chances), chances > 0)
         width = max(env.num_actions, env.num_outcomes)
-        logits, chances = (
-            jnp.pad(x, [(0, 0), (0, width - x.shape[1])], constant_values=MASKED)
-            for x in (logits, mask_logits(jnp.log(chances), chances > 0))
-        )
-        value = reward / unit + sign * value * jnp.where(awaits_chance(state), discount, 1)
-        return select(awaits_chance(state), chances, logits), value
+        logits, chance_logits = _pad_logits(logits, width), _pad_logits(chance_logits, width)
+        value = reward / max_return + sign * value * jnp.where(awaits_chance(state), discount, 1)
+        return select(awaits_chance(state), chance_logits, logits), value
 
-    def root_fn(params: Any, key: Array, state: State) -> mctx.RootFnOutput:
-        logits, value = (evaluate_any if env.num_outcomes else evaluate_player)(params, key, state)
-        # mctx goes on expanding below a finished game. A flat prior keeps that subtree shallow.
+    def root_fn(params: Params, key: Array, state: State) -> mctx.RootFnOutput:
+        evaluate_node = evaluate_any_node if env.num_outcomes else evaluate_player_node
+        logits, value = evaluate_node(params, key, state)
+        # mctx keeps expanding below a finished game. A flat prior keeps that subtree shallow.
         logits = jnp.where(state.finished[:, None], 0, logits)
         return mctx.RootFnOutput(prior_logits=logits, value=value, embedding=state)
 
     def recurrent_fn(
-        params: Any, key: Array, action: Array, parent: State
+        params: Params, key: Array, action: Array, parent: State
     ) -> tuple[mctx.RecurrentFnOutput, State]:
         step_key, evaluate_key = jax.random.split(key)
         child = jax.vmap(env.step)(parent, action, jax.random.split(step_key, len(action)))
-        onward: Array | float = discount
+        edge_discount: Array | float = discount
         if env.num_outcomes:
-            drawn = jax.vmap(env.chance_step)(unpaid(parent), action)
-            child = select(awaits_chance(parent), drawn, child)
-            onward = jnp.where(awaits_chance(child), 1, discount)  # A move and its dice are one.
+            after_outcome = jax.vmap(env.chance_step)(unpaid(parent), action)
+            child = select(awaits_chance(parent), after_outcome, child)
+            # A move and the chance outcomes that follow it are discounted once, together.
+            edge_discount = jnp.where(awaits_chance(child), 1, discount)
         reward, sign = mover_view(parent.player, child)
         child = select(parent.finished, parent, child)
         prediction = root_fn(params, evaluate_key, child)
         output = mctx.RecurrentFnOutput(
-            reward=jnp.where(parent.finished, 0, reward / unit),
-            discount=jnp.where(child.finished, 0, onward * sign),
+            reward=jnp.where(parent.finished, 0, reward / max_return),
+            discount=jnp.where(child.finished, 0, edge_discount * sign),
             prior_logits=prediction.prior_logits,
             value=prediction.value,
         )
@@ -100,11 +113,20 @@ def _listed_model(env: Env, evaluate: Evaluator, discount: float, unit: float) -
     return model._replace(is_chance=awaits_chance) if env.num_outcomes else model
 
 
-def mover_view(mover: Array, after: State) -> tuple[Array, Array]:
-    """The reward `[B]` of the player who moved, and the sign `[B]` of `after`'s value to them.
+def _pad_logits(logits: Array, width: int) -> Array:
+    return jnp.pad(logits, [(0, 0), (0, width - logits.shape[1])], constant_values=MASKED)
 
-    The sign follows the player and not the ply, so an extra turn keeps it. Chance takes the view
-    of player 0.
+
+def mover_view(mover: Array, after: State) -> tuple[Array, Array]:
+    """Returns the result of a move from the point of view of the player who made it.
+
+    Args:
+        mover: int32 `[B]`: the player who moved. Chance takes the point of view of player 0.
+        after: the states that the moves led to.
+
+    Returns:
+        The mover's reward `[B]`, and the sign `[B]` that converts a value for the next player into
+        one for the mover. The sign is +1 if the same player moves again, and otherwise -1.
     """
     mover, next_mover = jnp.maximum(mover, 0), jnp.maximum(after.player, 0)
     is_mover = jnp.arange(after.rewards.shape[1]) == mover[:, None]

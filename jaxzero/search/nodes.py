@@ -1,42 +1,66 @@
-"""The fast loop's form of a tree, a node to a row, and its conversions to and from mctx's."""
+"""The fast loop's form of a search tree, and its conversions to and from `mctx.Tree`.
 
-from typing import Any, NamedTuple
+mctx keeps each statistic in an array of its own, and stores an edge's reward and discount with the
+parent. The fast loop keeps everything about a node together, so that it packs into one row.
+"""
+
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import mctx
 from jax import Array
 
+from jaxzero._utils.aliases import PyTree
+
 ROOT = mctx.Tree.ROOT_INDEX
 
 
 class Node(NamedTuple):
-    """One node of one tree. An edge is numbered `node * num_actions + action`."""
+    """The statistics of one node. In a batch of nodes, every field has further leading axes.
 
-    logits: Array  # [A]
-    q: Array  # [A]
-    child_visits: Array  # [A]
-    frontier: Array  # [A]: the unexpanded edge that a descent through each action would reach.
+    Values are for the player to move at the node. An edge has the index `node * A + action`.
+    """
+
+    logits: Array
+    """`[A]`: the prior's logits."""
+    q: Array
+    """`[A]`: the Q-value of each action, or 0 if it has not been tried."""
+    child_visits: Array
+    """`[A]`: the visit count of each action."""
+    frontier: Array
+    """`[A]`: the unexpanded edge at which selection would end, if it took each action here."""
     raw_value: Array
+    """The network's value for this node."""
     value: Array
+    """The search's value for this node."""
     visits: Array
+    """The node's visit count, which includes the visit that created it."""
     parent: Array
-    action: Array  # This and the next two belong to the edge from the parent.
+    """The index of the parent node."""
+    action: Array
+    """The action on the edge from the parent."""
     reward: Array
+    """The reward on the edge from the parent, for the player who took it."""
     discount: Array
-    chance: Array | None = None  # Whether chance moves here; `None` in a game without it.
-    bounds: Array | None = None  # [A, 2, 2]: see `proofs.py`; `None` in a search without proofs.
+    """The discount on the edge from the parent. It is negative where the player changes."""
+    chance: Array | None = None
+    """Whether this is a chance node. It is `None` in a game without chance."""
+    bounds: Array | None = None
+    """`[A, 2, 2]`: each action's proven bounds, as in `proofs.py`, or `None` without proofs."""
 
 
-class Proven(NamedTuple):
-    """The `extra_data` of a tree that was grown with proofs."""
+class ProvenBounds(NamedTuple):
+    """The `extra_data` of an `mctx.Tree` that was searched with proofs."""
 
     bounds: Array
-    """float32 `[B, N, A, 2, 2]`: each edge's."""
+    """float32 `[B, N, A, 2, 2]`: the bounds of every edge."""
 
 
-def leaf(index: Array | int, step: mctx.RecurrentFnOutput, parent: Array, action: Array) -> Node:
-    """A batch of new nodes, each visited once."""
+def make_leaf(
+    index: Array | int, step: mctx.RecurrentFnOutput, parent: Array, action: Array
+) -> Node:
+    """Returns a batch of newly expanded nodes, each of which has this `index` and one visit."""
     shape = step.prior_logits.shape
     return Node(
         logits=step.prior_logits,
@@ -53,8 +77,11 @@ def leaf(index: Array | int, step: mctx.RecurrentFnOutput, parent: Array, action
     )
 
 
-def alone(node: Node, invalid_actions: Array, extra_data: Any) -> mctx.Tree:
-    """An unbatched tree of just this node, whose `qvalues` are the node's."""
+def single_node_tree(node: Node, invalid_actions: Array, extra_data: PyTree) -> mctx.Tree:
+    """Returns an unbatched tree that holds only `node`, to pass to mctx's selection functions.
+
+    The Q-values are stored as rewards with a discount of 0, so that `tree.qvalues` returns them.
+    """
     node = jax.tree.map(lambda x: x[None], node)
     return mctx.Tree(
         node_visits=node.visits,
@@ -75,7 +102,7 @@ def alone(node: Node, invalid_actions: Array, extra_data: Any) -> mctx.Tree:
 
 
 def from_tree(tree: mctx.Tree) -> Node:
-    """Every node of `tree`, with leaves `[B, N, ...]`, and each edge as its own frontier."""
+    """Converts mctx's trees to nodes `[B, N, ...]`, in which each edge is its own frontier."""
     batch, size, num_actions = shape = tree.children_index.shape
     from_parent = jnp.arange(batch)[:, None], tree.parents, tree.action_from_parent
     return Node(
@@ -90,12 +117,18 @@ def from_tree(tree: mctx.Tree) -> Node:
         action=tree.action_from_parent,
         reward=tree.children_rewards[from_parent],
         discount=tree.children_discounts[from_parent],
-        bounds=tree.extra_data.bounds if isinstance(tree.extra_data, Proven) else None,
+        bounds=tree.extra_data.bounds if isinstance(tree.extra_data, ProvenBounds) else None,
     )
 
 
-def as_tree(start: mctx.Tree, nodes: Node, embeddings: Any) -> mctx.Tree:
-    """mctx's form of the finished `nodes`, whose leaves are `[B, N, ...]`."""
+def to_tree(start: mctx.Tree, nodes: Node, embeddings: PyTree) -> mctx.Tree:
+    """Converts a finished search to mctx's form.
+
+    Args:
+        start: the trees as they were before the first simulation.
+        nodes: the nodes, with leaves `[B, N, ...]`.
+        embeddings: the state or latent state of each node, with leaves `[B, N, ...]`.
+    """
     batch, size = nodes.parent.shape
     # A search that has solved its root leaves its last nodes unused, and their edges are dropped.
     used = nodes.visits > 0
@@ -114,14 +147,17 @@ def as_tree(start: mctx.Tree, nodes: Node, embeddings: Any) -> mctx.Tree:
         children_discounts=start.children_discounts.at[edges].set(nodes.discount[:, 1:]),
         children_values=start.children_values.at[edges].set(nodes.value[:, 1:]),
         embeddings=embeddings,
-        extra_data=start.extra_data if nodes.bounds is None else Proven(nodes.bounds),
+        extra_data=start.extra_data if nodes.bounds is None else ProvenBounds(nodes.bounds),
     )
 
 
-def follow(links: Array) -> Array:
-    """Where each chain in `links` `[B, N]` ends, at a node that links to itself."""
+def follow_links(links: Array) -> Array:
+    """Follows `links` `[B, N]` from every node, and returns the node at which each chain ends.
 
-    def leap(_: Array, links: Array) -> Array:
+    A chain ends at a node that links to itself. Pointer jumping gets there in `log2(N)` steps.
+    """
+
+    def jump(_: Array, links: Array) -> Array:
         return jnp.take_along_axis(links, links, axis=1)
 
-    return jax.lax.fori_loop(0, links.shape[1].bit_length(), leap, links)
+    return jax.lax.fori_loop(0, links.shape[1].bit_length(), jump, links)

@@ -1,55 +1,76 @@
-"""The planner: from a batch of positions and a network to moves, policies and values."""
+"""Planners, which search a batch of positions and return actions, policies and values."""
 
 import functools
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import mctx
 from jax import Array
 
+from jaxzero._utils.aliases import Observation, Params, PyTree
 from jaxzero._utils.masks import highest
 from jaxzero._utils.memory import require_room, size_in_bytes
 from jaxzero.envs.base import Env, State, has_chance, require_plannable, state_spec
 from jaxzero.envs.batched import BatchedEnv
 from jaxzero.errors import UserError
 from jaxzero.networks.base import Apply
-from jaxzero.search.backup import WINDOW
 from jaxzero.search.config import SearchConfig
 from jaxzero.search.fast_loop import fast_loop
-from jaxzero.search.model import Model, game_model, tempered
+from jaxzero.search.model import Model, apply_temperature, game_model
 from jaxzero.search.nodes import ROOT, from_tree
-from jaxzero.search.own_policy import kept_legal
+from jaxzero.search.own_policy import MctxPolicy, restrict_to_legal
+from jaxzero.search.paths import WINDOW
 from jaxzero.search.policies import gumbel_policy, puct_policy
 from jaxzero.search.proofs import Proofs
-from jaxzero.search.reuse import subtree
+from jaxzero.search.reuse import find_subtrees
 
 EDGE_BYTES = 40
+"""The memory that each edge of a tree takes."""
 PROOF_BYTES = 32
-"""More for each edge, in a search with proofs."""
+"""The further memory that each edge takes in a search with proofs."""
 
 
 class Plan(NamedTuple):
-    """Values are for the player to move, in units of the env's `max_return`."""
+    """The result of searching a batch of `B` positions in a game that has `A` actions.
+
+    Values are for the player to move, in units of the game's `max_return`.
+
+    Example:
+        A planner of your own can return a plan that no search made. This one plays at random.
+
+        >>> import jaxzero as jz
+        >>> import jax, jax.numpy as jnp
+        >>> def random_planner(params, key, states, previous=None):
+        ...     action = jz.random_legal(key, states.legal)
+        ...     policy = states.legal / states.legal.sum(axis=1, keepdims=True)
+        ...     q = jnp.where(states.legal, 0.0, -jnp.inf)
+        ...     return jz.Plan(action, best=action, policy=policy, value=q.max(axis=1), q=q)
+        >>> key = jax.random.key(0)
+        >>> states = jz.BatchedEnv(jz.make_env("tic-tac-toe")).init(key, 4).state
+        >>> random_planner(None, key, states).policy.shape
+        (4, 9)
+    """
 
     action: Array
-    """int32 `[B]`: a move sampled by the search, for self-play."""
+    """int32 `[B]`: the action that the search sampled, which explores and so suits self-play."""
     best: Array
-    """int32 `[B]`: the move that the search rates highest."""
+    """int32 `[B]`: the action that the search rates highest."""
     policy: Array
-    """float32 `[B, A]`: the improved policy."""
+    """float32 `[B, A]`: the improved policy, which is the target for the network's policy."""
     value: Array
-    """float32 `[B]`: the Q-value of `best`. The root's mean would count the bad moves tried."""
+    """float32 `[B]`: the Q-value of `best`. Unlike the root's mean, it ignores bad moves tried."""
     q: Array
-    """float32 `[B, A]`: Q-values, with minus infinity for moves that were not tried."""
+    """float32 `[B, A]`: the Q-values at the root, with minus infinity for untried actions."""
     tree: mctx.Tree | None = None
+    """The batch of search trees."""
     inherited: Array | None = None
-    """int32 `[B]`: how many of the root's visits came from the last search, if it was reused."""
+    """int32 `[B]`: the number of root visits kept from the last search, or `None` without reuse."""
 
 
-Planner = Callable[[Any, Array, State, mctx.Tree | None], Plan]
-"""`(params, key, states, previous) -> Plan`, for a batch of unfinished positions.
+Planner = Callable[[Params, Array, State, mctx.Tree | None], Plan]
+"""A function `(params, key, states, previous) -> Plan`, for a batch of unfinished positions.
 
 `previous` is the last plan's `tree` if the search is set to `reuse` it, and otherwise `None`.
 """
@@ -61,15 +82,41 @@ def make_planner(
     config: SearchConfig,
     *,
     discount: float = 1.0,
-    policy: Callable[..., mctx.PolicyOutput] | None = None,
+    policy: MctxPolicy | None = None,
 ) -> Callable[..., Plan]:
-    """A search of `env`'s true rules.
+    """Makes a planner that runs Monte Carlo tree search on a game's true rules, as AlphaZero does.
+
+    The planner masks illegal actions at every node, and handles extra turns, chance and finished
+    games.
 
     Args:
-        apply: `(params, observations) -> (logits [B, A], values [B])`.
-        discount: per move.
-        policy: one of mctx's, with its own settings bound, in place of `config.policy`. It is
-            called with `params`, a key, the root, the recurrent function and `invalid_actions`.
+        env: the game, which must have perfect information.
+        apply: the network, as a function `(params, observations) -> (logits [B, A], values [B])`.
+            The values are for the player to move, in units of `env.max_return`.
+        config: the search's settings.
+        discount: the discount per move.
+        policy: a policy from mctx, with its settings bound, to use in place of `config.policy`. It
+            is called as `policy(params, key, root, recurrent_fn, invalid_actions=mask)`.
+
+    Returns:
+        A pure function `(params, key, states, previous=None) -> Plan`, which you can `jax.jit`.
+        `states` is a batch of unfinished positions, with leaves `[B, ...]`. If `config.reuse` is
+        set, pass the last plan's `tree` as `previous`.
+
+    Raises:
+        UserError: if the game cannot be searched. It is also raised if mctx's own loop or a
+            `policy` is combined with chance, tree reuse or proofs, which need jaxzero's loop.
+
+    Example:
+        >>> import jaxzero as jz
+        >>> import jax, jax.numpy as jnp
+        >>> def uniform(params, observations):
+        ...     return jnp.zeros((len(observations), 9)), jnp.zeros(len(observations))
+        >>> env, key = jz.make_env("tic-tac-toe"), jax.random.key(0)
+        >>> planner = jax.jit(jz.make_planner(env, uniform, jz.SearchConfig(simulations=8)))
+        >>> plan = planner(None, key, jz.BatchedEnv(env).init(key, 4).state)
+        >>> plan.action.shape, plan.policy.shape
+        ((4,), (4, 9))
     """
     require_plannable(env, "tree search")
     if (config.loop == "mctx" or policy is not None) and has_chance(env):
@@ -78,71 +125,102 @@ def make_planner(
             "use loop 'fast', and no policy of your own"
         )
     if config.reuse and policy is not None:
-        raise UserError("a policy of your own cannot reuse its trees; clear reuse")
+        raise UserError("a policy of your own cannot reuse its trees; turn reuse off")
     if config.proofs == "on" and policy is not None:
-        raise UserError("a policy of your own cannot carry proofs; set proofs to 'auto'")
+        raise UserError("a policy of your own cannot use proofs; set proofs to 'auto'")
     proofs = Proofs(discount) if config.proofs == "on" else None
-    own = None if policy is None else kept_legal(policy)
+    legal_policy = None if policy is None else restrict_to_legal(policy)
 
-    def evaluate(params: Any, key: Array, state: State) -> tuple[Array, Array]:
+    def evaluate(params: Params, key: Array, state: State) -> tuple[Array, Array]:
         logits, value, *_ = apply(params, jax.vmap(env.observe)(state))
-        return tempered(logits, config), value
+        return apply_temperature(logits, config), value
 
     model = game_model(env, evaluate, config, discount)
 
-    def plan(params: Any, key: Array, state: State, previous: mctx.Tree | None = None) -> Plan:
+    def plan(params: Params, key: Array, state: State, previous: mctx.Tree | None = None) -> Plan:
         root = model.root_fn(params, key, state)
-        kept = subtree(previous, root.embedding) if config.reuse and previous is not None else None
-        return search(
-            model, config, params, key, root, state.legal, kept=kept, policy=own, proofs=proofs
+        subtrees = None
+        if config.reuse and previous is not None:
+            subtrees = find_subtrees(previous, root.embedding)
+        return run_search(
+            model,
+            config,
+            params,
+            key,
+            root,
+            state.legal,
+            subtrees=subtrees,
+            policy=legal_policy,
+            proofs=proofs,
         )
 
     return plan
 
 
-def search(
+def run_search(
     model: Model,
     config: SearchConfig,
-    params: Any,
+    params: Params,
     key: Array,
     root: mctx.RootFnOutput,
     legal: Array,
     *,
-    kept: mctx.Tree | None = None,
-    policy: Callable[..., mctx.PolicyOutput] | None = None,
+    subtrees: mctx.Tree | None = None,
+    policy: MctxPolicy | None = None,
     proofs: Proofs | None = None,
 ) -> Plan:
-    """Searches `model`, true or learned, from `root`; or goes on growing the trees `kept`."""
-    fast = functools.partial(fast_loop, params, model, inherited=kept, proofs=proofs)
-    make_loop = fast if config.loop == "fast" else lambda *rules: jax.lax.fori_loop
+    """Searches a model from a batch of roots.
+
+    Args:
+        model: the game's true rules, or a learned model.
+        config: the search's settings.
+        params: the weights to pass to the model.
+        key: a random key.
+        root: the evaluated roots, from `model.root_fn`.
+        legal: bool `[B, A]`: the legal actions at the roots.
+        subtrees: trees to continue, from `reuse.find_subtrees`.
+        policy: a policy from mctx to use in place of `config.policy`.
+        proofs: the rules for proven results, if the search is to use them.
+    """
     if policy is None:
+        fast = functools.partial(fast_loop, params, model, inherited=subtrees, proofs=proofs)
+        make_loop = fast if config.loop == "fast" else lambda *rules: jax.lax.fori_loop
         built_in = {"gumbel": gumbel_policy, "puct": puct_policy}[config.policy]
         output = built_in(params, key, root, model.recurrent_fn, make_loop, config)
     else:
         output = policy(params, key, root, model.recurrent_fn, invalid_actions=~legal)
-    tree, actions = output.search_tree, slice(legal.shape[1])  # Chance may need more edges.
+    return _make_plan(output, legal.shape[1], subtrees, proofs)
+
+
+def _make_plan(
+    output: mctx.PolicyOutput, num_actions: int, subtrees: mctx.Tree | None, proofs: Proofs | None
+) -> Plan:
+    """Reads the plan from the roots of a finished search."""
+    # Nodes have spare edges in a game that has more chance outcomes than actions.
+    tree, actions = output.search_tree, slice(num_actions)
     tried = tree.children_visits[:, ROOT, actions] > 0
-    improved = output.action_weights[:, actions]
+    policy = output.action_weights[:, actions]
     q = jnp.where(tried, jax.vmap(lambda lane: lane.qvalues(ROOT)[actions])(tree), -jnp.inf)
-    inherited = None if kept is None else kept.children_visits[:, ROOT].sum(axis=1)
-    action, choices, known = output.action, tried, q
+    inherited = None if subtrees is None else subtrees.children_visits[:, ROOT].sum(axis=1)
+    action, candidates, estimates = output.action, tried, q
     if proofs is not None:
-        top = jax.tree.map(lambda x: x[:, ROOT], from_tree(tree))
-        allowed = proofs.best_moves(top, output.action_weights)[:, actions]
-        improved = allowed * (improved + jnp.finfo(improved.dtype).tiny)
-        improved /= improved.sum(axis=1, keepdims=True)
-        # If every move that was tried has been refuted, an untried one is the best hope.
-        choices = allowed & (tried | ~(allowed & tried).any(axis=1, keepdims=True))
-        known = jnp.where(tried, q, top.value[:, None])
-    favourites = jnp.where(highest(jnp.where(choices, improved, -1)), known, -jnp.inf)
-    best, value = jnp.argmax(favourites, axis=1), jnp.max(favourites, axis=1)
+        root = jax.tree.map(lambda x: x[:, ROOT], from_tree(tree))
+        allowed = proofs.playable_actions(root, output.action_weights)[:, actions]
+        policy = allowed * (policy + jnp.finfo(policy.dtype).tiny)
+        policy /= policy.sum(axis=1, keepdims=True)
+        # If every action that was tried has been refuted, an untried one is the best hope.
+        candidates = allowed & (tried | ~(allowed & tried).any(axis=1, keepdims=True))
+        estimates = jnp.where(tried, q, root.value[:, None])
+    # The best action is the most probable candidate. Q-values break ties.
+    finalists = jnp.where(highest(jnp.where(candidates, policy, -1)), estimates, -jnp.inf)
+    best, value = jnp.argmax(finalists, axis=1), jnp.max(finalists, axis=1)
     if proofs is not None:
         action = jnp.where(allowed[jnp.arange(len(action)), action], action, best)
-    return Plan(action, best, improved, value, q, tree, inherited)
+    return Plan(action, best, policy, value, q, tree, inherited)
 
 
-def check_plan(plan: Any, batch: int, env: Env, config: SearchConfig) -> None:
-    """Raises `UserError` unless `plan`, from a user's own planner, is one for `batch` positions."""
+def check_plan(plan: object, batch: int, env: Env, config: SearchConfig) -> None:
+    """Raises `UserError` unless a user's planner has returned a `Plan` for `batch` positions."""
     if not isinstance(plan, Plan):
         raise UserError(f"the planner gives a {type(plan).__name__}; return a jaxzero.Plan")
     each, per_action = (batch,), (batch, env.num_actions)
@@ -151,15 +229,15 @@ def check_plan(plan: Any, batch: int, env: Env, config: SearchConfig) -> None:
         if (found := getattr(getattr(plan, name), "shape", None)) != wanted:
             raise UserError(f"the planner's {name} has shape {found}; make it {wanted}")
     if config.reuse and plan.tree is None:
-        raise UserError("the planner gives no tree to reuse; return one, or clear search.reuse")
+        raise UserError("the planner gives no tree to reuse; return one, or turn search.reuse off")
 
 
 def blank_trees(env: Env, config: SearchConfig, batch: int) -> mctx.Tree | None:
-    """What a planner that reuses its trees is given for its first move."""
+    """Returns a planner's `previous` for its first move: empty trees, or `None` without reuse."""
     if not config.reuse:
         return None
 
-    def no_network(params: None, observations: Array) -> tuple[Array, Array]:
+    def no_network(params: None, observations: Observation) -> tuple[Array, Array]:
         return jnp.zeros((batch, env.num_actions)), jnp.zeros(batch)
 
     def search(key: Array) -> mctx.Tree:
@@ -169,19 +247,22 @@ def blank_trees(env: Env, config: SearchConfig, batch: int) -> mctx.Tree | None:
     return jax.tree.map(jnp.zeros_like, jax.eval_shape(search, jax.random.key(0)))
 
 
-def tree_bytes(env: Env, config: SearchConfig, latent: Any = None) -> int:
-    """About what one position's search holds at its peak, in the loop's form and in mctx's.
+def tree_bytes(env: Env, config: SearchConfig, latent: PyTree = None) -> int:
+    """Estimates the peak memory of one position's search, when both forms of its tree exist.
 
     Args:
-        latent: the shapes of what a node holds in place of a state, in a learned model.
+        env: the game.
+        config: the search's settings.
+        latent: for a learned model, the shapes of what a node holds in place of a game state.
     """
     edges = max(env.num_actions, config.outcomes_drawn if env.random_steps else env.num_outcomes)
-    node = size_in_bytes(state_spec(env) if latent is None else latent)
-    edge = EDGE_BYTES + PROOF_BYTES * (config.proofs == "on")
-    return (config.simulations + 1) * (2 * node + edge * edges + 2 * WINDOW)
+    embedding_bytes = size_in_bytes(state_spec(env) if latent is None else latent)
+    edge_bytes = EDGE_BYTES + PROOF_BYTES if config.proofs == "on" else EDGE_BYTES
+    return (config.simulations + 1) * (2 * embedding_bytes + edge_bytes * edges + 2 * WINDOW)
 
 
-def require_trees_fit(env: Env, config: SearchConfig, batch: int, latent: Any = None) -> None:
+def require_trees_fit(env: Env, config: SearchConfig, batch: int, latent: PyTree = None) -> None:
+    """Raises `UserError` if a search of `batch` positions would not fit in memory."""
     what = f"a search of {batch} positions with {config.simulations} simulations"
     needed = batch * tree_bytes(env, config, latent)
     require_room(needed, what, "ask for fewer simulations or games")

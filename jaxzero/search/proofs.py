@@ -1,12 +1,14 @@
-"""Proofs: what finished games in a tree make certain, as in MCTS-Solver (Winands et al., 2008).
+"""Proven results in a search tree, as in MCTS-Solver (Winands et al., 2008).
 
-Every edge has a lower and an upper bound on what it is worth to its mover (Cazenave and Saffidine,
-2010). An untried move may be worth anything from -1 to 1, in units of the game's `max_return`. A
-player's node takes the best of its edges' bounds, and chance's node takes their mean.
+Every edge has a lower and an upper bound on its value to the player who takes it, as in
+score-bounded MCTS (Cazenave and Saffidine, 2010). An untried action has the bounds -1 and 1, in
+units of the game's `max_return`, and a finished game has exact ones. A player's node takes the
+maximum of its edges' bounds, and a chance node takes their expectation. An action is *open* while
+its upper bound is above what the player is already sure to get.
 
-There are two such pairs of bounds. The first is on the game's result. The second is on a discounted
-result, in which a quicker win and a slower loss are worth more. A search first narrows the first
-pair. Once that has closed, it spends what is left on the second.
+Each edge has two such pairs of bounds. The first is on the game's result. The second is on a
+discounted result, in which a quicker win and a slower loss are worth more. The search narrows the
+first pair until its bounds meet, and then spends its remaining simulations on the second.
 """
 
 import dataclasses
@@ -21,51 +23,53 @@ from jaxzero.search.nodes import ROOT, Node
 
 RESULT, DISCOUNTED = 0, 1
 LOWER, UPPER = 0, 1
-"""Bounds are `[..., 2, 2]`: by `RESULT` or `DISCOUNTED`, and then by `LOWER` or `UPPER`."""
-HASTE = 1 - 2**-12
-"""The discount of the second pair, in a search that has no discount of its own."""
+"""Bounds are `[..., 2, 2]`, indexed by `RESULT` or `DISCOUNTED`, and then by `LOWER` or `UPPER`."""
+TIE_BREAK_DISCOUNT = 1 - 2**-12
+"""The discount for the second pair of bounds, in a search that has no discount of its own."""
 TOLERANCE = 1e-5
-"""Bounds that are closer than this have met."""
+"""Bounds that are closer than this count as equal."""
 VISITS_BEFORE_ALL_MOVES = 4
-"""The root and its children try every move once they have this many visits for each."""
+"""The root and its children try every action once they have this many visits per legal action."""
 
 
 def unknown_bounds(shape: tuple[int, ...]) -> Array:
-    """float32 `[*shape, 2, 2]`, for edges that have not been tried."""
+    """Returns the bounds of edges that have not been tried, as float32 `[*shape, 2, 2]`."""
     return jnp.broadcast_to(jnp.array([-1.0, 1.0]), (*shape, 2, 2))
 
 
 @dataclasses.dataclass(frozen=True)
 class Proofs:
-    """The rules for batches of nodes that have `bounds`, in a search with this `discount`."""
+    """The rules that back up bounds and select actions by them, for nodes `[B, ...]`."""
 
     discount: float
+    """The search's discount per move."""
 
-    def passed_up(self, node: Node) -> Array:
-        """`[B, 2, 2]`: the bounds of the edge that leads to `node`, for whoever moved there."""
-        haste = HASTE if self.discount == 1 else 1
-        slopes = jnp.stack([jnp.sign(node.discount), haste * node.discount], axis=1)
-        ends = node.reward[:, None, None] + slopes[..., None] * _of_node(node)
+    def bounds_for_parent(self, node: Node) -> Array:
+        """Returns the bounds `[B, 2, 2]` of the edge into `node`, for the player who took it."""
+        tie_break = TIE_BREAK_DISCOUNT if self.discount == 1 else 1
+        slopes = jnp.stack([jnp.sign(node.discount), tie_break * node.discount], axis=1)
+        ends = node.reward[:, None, None] + slopes[..., None] * _node_bounds(node)
+        # A negative slope, where the player changes, swaps the lower and the upper bound.
         return jnp.stack([ends.min(axis=2), ends.max(axis=2)], axis=2)
 
-    def tightened(self, node: Node, action: Array, bounds: Array) -> Node:
-        """`node` with new `bounds` `[B, 2, 2]` for its `action` `[B]`, and a value within its own.
+    def update_bounds(self, node: Node, action: Array, bounds: Array) -> Node:
+        """Stores new `bounds` `[B, 2, 2]` for `action` `[B]`, and recomputes the node's value.
 
-        A player's value is the mean over the moves that are still open, so a move that has been
-        refuted stops counting.
+        A player's value becomes the mean over the actions that are still open, so that a refuted
+        action stops counting. Every node's value is then clipped to its own bounds.
         """
         taken = jnp.arange(node.q.shape[1]) == action[:, None]
-        edges = jnp.where(taken[..., None, None], bounds[:, None], _of_edges(node))
+        edges = jnp.where(taken[..., None, None], bounds[:, None], _edge_bounds(node))
         node = node._replace(bounds=edges)
-        visits = node.child_visits * _open(node, self._kind_of_values)
+        visits = node.child_visits * _open_actions(node, self._value_pair)
         value = (node.raw_value + jnp.sum(visits * node.q, axis=1)) / (1 + visits.sum(axis=1))
         if node.chance is not None:
             value = jnp.where(node.chance, node.value, value)
-        lower, upper = _of_node(node)[:, self._kind_of_values].T
+        lower, upper = _node_bounds(node)[:, self._value_pair].T
         return node._replace(value=jnp.clip(value, lower, upper))
 
-    def choose(self, node: Node, rule: Callable[[Node], Array]) -> Array:
-        """The action `[B]` that `rule` takes, when it is shown only the moves that are open."""
+    def select_action(self, node: Node, rule: Callable[[Node], Array]) -> Array:
+        """Selects an action `[B]` by `rule`, which sees only the actions worth simulating."""
         candidates = self._candidates(node)
         shown = node._replace(
             logits=jnp.where(candidates, node.logits, MASKED),
@@ -74,49 +78,54 @@ class Proofs:
         return rule(shown)
 
     def allows(self, node: Node, action: Array) -> Array:
-        """bool `[B]`: whether `choose` could give `action`."""
+        """Returns bool `[B]`: whether `select_action` could choose `action` `[B]`."""
         return jnp.take_along_axis(self._candidates(node), action[:, None], axis=1)[:, 0]
 
     def is_solved(self, node: Node) -> Array:
-        """bool `[B]`: whether no simulation could change what the node's mover should do."""
-        return ~(_open(node, RESULT) | _open(node, DISCOUNTED)).any(axis=1)
+        """Returns bool `[B]`: whether no further simulation could change the best action."""
+        return ~(_open_actions(node, RESULT) | _open_actions(node, DISCOUNTED)).any(axis=1)
 
-    def best_moves(self, root: Node, policy: Array) -> Array:
-        """bool `[B, A]`: the moves that remain to be chosen from, given the search's `policy`."""
-        edges, own = _of_edges(root), _of_node(root)
+    def playable_actions(self, root: Node, policy: Array) -> Array:
+        """Returns a mask `[B, A]` of the actions to choose among, once the search has finished.
+
+        These are the actions with the best guaranteed result, if none is still open or if that
+        result beats the Q-value of the open action that `policy` `[B, A]` prefers. Otherwise they
+        are the open actions.
+        """
+        edges, own = _edge_bounds(root), _node_bounds(root)
         safest = _legal(root) & (
             edges[..., RESULT, LOWER] > own[:, None, RESULT, LOWER] - TOLERANCE
         )
-        # The quickest win that has been seen, or the loss that has been seen to take longest.
-        wins = own[:, None, RESULT, LOWER] >= 0
-        pace = jnp.where(wins, edges[..., DISCOUNTED, LOWER], edges[..., DISCOUNTED, UPPER])
+        # Among those, prefer the quickest win seen, or the loss that is seen to take longest.
+        cannot_lose = own[:, None, RESULT, LOWER] >= 0
+        pace = jnp.where(cannot_lose, edges[..., DISCOUNTED, LOWER], edges[..., DISCOUNTED, UPPER])
         pace = jnp.where(safest, pace, -jnp.inf)
         proven = pace > pace.max(axis=1, keepdims=True) - TOLERANCE
 
-        undecided, tried = _open(root, RESULT), root.child_visits > 0
+        undecided, tried = _open_actions(root, RESULT), root.child_visits > 0
         favourites = highest(jnp.where(undecided & tried, policy, -1)) & undecided & tried
-        hoped = jnp.max(jnp.where(favourites, root.q, -1), axis=1)
-        sure = (own[:, RESULT, LOWER] > TOLERANCE - 1) & (
-            own[:, self._kind_of_values, LOWER] > hoped
+        favourite_q = jnp.max(jnp.where(favourites, root.q, -1), axis=1)
+        proven_is_better = (own[:, RESULT, LOWER] > TOLERANCE - 1) & (
+            own[:, self._value_pair, LOWER] > favourite_q
         )
-        return jnp.where((sure | ~undecided.any(axis=1))[:, None], proven, undecided)
+        return jnp.where((proven_is_better | ~undecided.any(axis=1))[:, None], proven, undecided)
 
     @property
-    def _kind_of_values(self) -> int:
-        """Which pair of bounds is on the search's own values."""
+    def _value_pair(self) -> int:
+        """The index of the pair of bounds that is discounted as the search's values are."""
         return RESULT if self.discount == 1 else DISCOUNTED
 
     def _candidates(self, node: Node) -> Array:
-        """bool `[B, A]`: where a simulation can still teach something."""
-        undecided, unhurried = _open(node, RESULT), _open(node, DISCOUNTED)
-        # In a decided game, look at the move that might do best. An untried one might win at once.
-        promise = jnp.where(unhurried, _of_edges(node)[..., DISCOUNTED, UPPER], -jnp.inf)
-        promising = unhurried & highest(promise)
+        """Returns a mask `[B, A]` of the actions where a simulation can still learn something."""
+        undecided, length_unknown = _open_actions(node, RESULT), _open_actions(node, DISCOUNTED)
+        # Once the result is known, try the action that might do best. An untried one might win now.
+        best_case = jnp.where(length_unknown, _edge_bounds(node)[..., DISCOUNTED, UPPER], -jnp.inf)
+        promising = length_unknown & highest(best_case)
         untried = undecided & (node.child_visits == 0)
-        # However low its prior, a win in one must not be missed, nor allowed.
+        # A win in one move must be neither missed nor allowed, however low its prior is.
         is_due = node.visits > VISITS_BEFORE_ALL_MOVES * _legal(node).sum(axis=1)
-        sweeps = (node.parent <= ROOT) & is_due & untried.any(axis=1)
-        undecided = jnp.where(sweeps[:, None], untried, undecided)
+        must_try_all = (node.parent <= ROOT) & is_due & untried.any(axis=1)
+        undecided = jnp.where(must_try_all[:, None], untried, undecided)
         return jnp.where(undecided.any(axis=1, keepdims=True), undecided, promising)
 
 
@@ -124,16 +133,16 @@ def _legal(node: Node) -> Array:
     return node.logits != MASKED
 
 
-def _of_edges(node: Node) -> Array:
+def _edge_bounds(node: Node) -> Array:
     assert node.bounds is not None
     return node.bounds
 
 
-def _of_node(node: Node) -> Array:
-    """`[B, 2, 2]`: the bounds on what `node` is worth to its mover."""
-    edges, legal = _of_edges(node), _legal(node)[..., None, None]
+def _node_bounds(node: Node) -> Array:
+    """Returns the bounds `[B, 2, 2]` on the value of `node` to the player who moves there."""
+    edges, legal = _edge_bounds(node), _legal(node)[..., None, None]
     best = jnp.max(edges, axis=1, where=legal, initial=-jnp.inf)
-    # A game may leave it to its move limit to end a position with no moves. That pays nothing.
+    # A game may rely on its move limit to end a position that has no legal action. That is worth 0.
     best = jnp.where(legal.any(axis=1), best, 0)
     if node.chance is None:
         return best
@@ -141,10 +150,13 @@ def _of_node(node: Node) -> Array:
     return jnp.where(node.chance[:, None, None], mean, best)
 
 
-def _open(node: Node, kind: int) -> Array:
-    """bool `[B, A]`: the moves that may beat what the mover is sure of, or unsettled outcomes."""
-    lower, upper = jnp.moveaxis(_of_edges(node)[:, :, kind], 2, 0)
-    sure = _of_node(node)[:, kind, LOWER, None]
+def _open_actions(node: Node, pair: int) -> Array:
+    """Returns a mask `[B, A]` of the actions that may beat what the player is sure to get.
+
+    At a chance node, it marks the outcomes whose own bounds have not met.
+    """
+    lower, upper = jnp.moveaxis(_edge_bounds(node)[:, :, pair], 2, 0)
+    guaranteed = _node_bounds(node)[:, pair, LOWER, None]
     if node.chance is not None:
-        sure = jnp.where(node.chance[:, None], lower, sure)
-    return _legal(node) & (upper > sure + TOLERANCE)
+        guaranteed = jnp.where(node.chance[:, None], lower, guaranteed)
+    return _legal(node) & (upper > guaranteed + TOLERANCE)

@@ -1,4 +1,4 @@
-"""Subtree reuse: what the last search has already learnt about the next position."""
+"""Subtree reuse, which starts a search from what the last one found out about the new position."""
 
 import jax
 import jax.numpy as jnp
@@ -7,45 +7,53 @@ from jax import Array
 
 from jaxzero._utils.trees import differ, select
 from jaxzero.envs.base import State
-from jaxzero.search.nodes import ROOT, follow
+from jaxzero.search.nodes import ROOT, follow_links
 
 
-def subtree(previous: mctx.Tree, state: State) -> mctx.Tree:
-    """The part of `previous` below the position `state`, renumbered from its root.
+def find_subtrees(previous: mctx.Tree, state: State) -> mctx.Tree:
+    """Returns the part of each `previous` tree below the position `state`, as a tree of its own.
 
-    The position is looked up and not followed by its moves, so any number of moves and dice may
-    lie between the two. A lane whose tree does not hold it gets one with no visits.
+    The position is found by comparing states, and not by following actions, so any number of moves
+    and chance outcomes may lie between the two searches. If several nodes match, the most visited
+    is used. A lane with no match gets a tree with no visits.
     """
-    same = ~jax.vmap(differ, (1, None), 1)(previous.embeddings, state)
-    visits = jnp.where(same, previous.node_visits, 0).at[:, ROOT].set(0)
-    top, index = visits.argmax(axis=1, keepdims=True), jnp.arange(visits.shape[1])
-    ancestor = follow(jnp.where(index == top, top, jnp.maximum(previous.parents, ROOT)))
-    return _keeping(previous, (ancestor == top) & (top != ROOT))
+    matches = ~jax.vmap(differ, in_axes=(1, None), out_axes=1)(previous.embeddings, state)
+    visits = jnp.where(matches, previous.node_visits, 0).at[:, ROOT].set(0)
+    new_root, index = visits.argmax(axis=1, keepdims=True), jnp.arange(visits.shape[1])
+    # Climbing from any node ends at the new root if it is an ancestor, and otherwise at the old.
+    links = jnp.where(index == new_root, new_root, jnp.maximum(previous.parents, ROOT))
+    return _keep_nodes(previous, (follow_links(links) == new_root) & (new_root != ROOT))
 
 
 @jax.vmap
-def _keeping(tree: mctx.Tree, kept: Array) -> mctx.Tree:
-    """A node comes after its parent, so closing up the gaps leaves the top one first."""
+def _keep_nodes(tree: mctx.Tree, kept: Array) -> mctx.Tree:
+    """Moves the nodes that `kept` `[N]` marks to the front of the tree, and clears the rest.
+
+    Every node comes after its parent, so the subtree's root ends up first.
+    """
     [source] = jnp.nonzero(kept, size=len(kept), fill_value=len(kept))
     new_index = jnp.where(kept, jnp.cumsum(kept) - 1, -1)
 
-    def moved(nodes: Array, blank: int = 0) -> Array:
-        return nodes.at[source].get(mode="fill", fill_value=blank)
+    def compact(nodes: Array, fill: int = 0) -> Array:
+        return nodes.at[source].get(mode="fill", fill_value=fill)
 
-    def relinked(links: Array) -> Array:
-        return moved(jnp.where(links < 0, -1, new_index[links]), -1)
+    def renumber(links: Array) -> Array:
+        return compact(jnp.where(links < 0, -1, new_index[links]), -1)
 
-    per_node = jax.tree.map(moved, tree.replace(root_invalid_actions=None))
+    per_node = jax.tree.map(compact, tree.replace(root_invalid_actions=None))
     return per_node.replace(
-        parents=relinked(tree.parents),
-        children_index=relinked(tree.children_index),
-        action_from_parent=moved(tree.action_from_parent, -1).at[ROOT].set(-1),
+        parents=renumber(tree.parents),
+        children_index=renumber(tree.children_index),
+        action_from_parent=compact(tree.action_from_parent, -1).at[ROOT].set(-1),
         root_invalid_actions=tree.root_invalid_actions,
     )
 
 
-def grafted(inherited: mctx.Tree, fresh: mctx.Tree) -> mctx.Tree:
-    """`inherited` under the prior of `fresh`'s root, which has this move's noise; or `fresh`."""
+def merge_with_new_roots(inherited: mctx.Tree, fresh: mctx.Tree) -> mctx.Tree:
+    """Returns the `inherited` tree in each lane that has one, and the `fresh` tree in the others.
+
+    An inherited root takes the fresh root's prior, which includes this move's exploration noise.
+    """
     logits = inherited.children_prior_logits.at[:, ROOT].set(fresh.children_prior_logits[:, ROOT])
     inherited = inherited.replace(
         children_prior_logits=logits, root_invalid_actions=fresh.root_invalid_actions
@@ -54,5 +62,5 @@ def grafted(inherited: mctx.Tree, fresh: mctx.Tree) -> mctx.Tree:
 
 
 def cleared_trees(tree: mctx.Tree, lanes: Array) -> mctx.Tree:
-    """`tree` with nothing to pass on in `lanes` `[B]`."""
+    """Returns `tree` with nothing left to reuse in the lanes that `lanes` `[B]` marks."""
     return tree.replace(node_visits=jnp.where(lanes[:, None], 0, tree.node_visits))

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import jaxzero as jz
-from jaxzero.search import backup
+from jaxzero.search import paths
 from jaxzero.search.planner import blank_trees
 from tests.search.test_search import assert_equal_trees, plan
 from tests.support import CONNECT_FOUR, KEY, at, linear_network
@@ -32,8 +32,8 @@ def deepest(tree):
 @pytest.fixture(params=["whole paths", "three levels at a time"])
 def path_length(request, monkeypatch):
     if request.param != "whole paths":
-        monkeypatch.setattr(backup, "WHOLE_PATH_ELEMENTS", 0)
-        monkeypatch.setattr(backup, "WINDOW", 3)
+        monkeypatch.setattr(paths, "WHOLE_PATH_ELEMENTS", 0)
+        monkeypatch.setattr(paths, "WINDOW", 3)
 
 
 @pytest.mark.slow
