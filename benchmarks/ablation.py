@@ -1,4 +1,4 @@
-"""What each trick in the Connect Four preset gains: short runs, with one left out of each."""
+"""Measures what each trick in the Connect Four preset gains, by leaving it out of a short run."""
 
 import statistics
 import tempfile
@@ -29,9 +29,9 @@ def main(positions: list[Path], minutes: float = 2, only: tuple[str, ...] = tupl
     """Prints a row of mistake rates, raw and at 64 simulations, for each trick left out.
 
     Args:
-        positions: solved files, as `label_positions.py` writes them.
-        minutes: for each run.
-        only: which rows to make.
+        positions: files of solved positions, as `label_positions.py` writes them.
+        minutes: the budget of each run.
+        only: the tricks to leave out, one in each run.
     """
     for trick in only:
         with tempfile.TemporaryDirectory() as folder:

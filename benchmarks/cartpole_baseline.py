@@ -1,4 +1,4 @@
-"""How soon DQN solves CartPole: `dqn-cartpole`, against Stable-Baselines3 with tuned settings.
+"""Times how soon `dqn-cartpole` and a tuned Stable-Baselines3 DQN each solve CartPole.
 
 It needs `pip install stable-baselines3`, which jaxzero does not depend on.
 """
@@ -32,8 +32,8 @@ ZOO = {
 CHECK_EVERY = 5
 
 
-def ours(seed: int) -> tuple[float, float]:
-    """Seconds to solve it, with compilation and without; scoring is left out."""
+def time_jaxzero(seed: int) -> tuple[float, float]:
+    """Returns the seconds to solve CartPole, with compilation and without, not counting scoring."""
     with tempfile.TemporaryDirectory() as folder:
         run = jz.train(
             "dqn-cartpole", seed=seed, out=folder, snapshot_every=CHECK_EVERY, progress=False
@@ -47,7 +47,8 @@ def ours(seed: int) -> tuple[float, float]:
     return math.inf, math.inf
 
 
-def theirs(seed: int) -> float:
+def time_stable_baselines(seed: int) -> float:
+    """Returns the seconds to solve CartPole, not counting the time spent on scoring."""
     from stable_baselines3 import DQN
     from stable_baselines3.common.env_util import make_vec_env
     from stable_baselines3.common.evaluation import evaluate_policy
@@ -74,17 +75,17 @@ def main(seeds: int = 3) -> None:
     """Prints the seconds that each takes to a greedy mean return of 475 over 100 episodes.
 
     Args:
-        seeds: how many, from 0. A run that never gets there shows inf.
+        seeds: the number of seeds, counted from 0. A run that never reaches 475 shows inf.
     """
     jax.config.update("jax_enable_compilation_cache", False)
     # A run imports this, and it imports PyTorch if it can. Neither side is charged for imports.
     importlib.import_module("tensorboardX")
     for seed in range(seeds):
         jax.clear_caches()
-        cold, warm = ours(seed)
+        cold, warm = time_jaxzero(seed)
         print(
             f"seed {seed}: jaxzero {cold:.1f} s, or {warm:.1f} s without compiling; "
-            f"Stable-Baselines3 {theirs(seed):.1f} s",
+            f"Stable-Baselines3 {time_stable_baselines(seed):.1f} s",
             flush=True,
         )
 

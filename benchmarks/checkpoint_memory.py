@@ -14,10 +14,9 @@ import multiprocessing
 import re
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
-from typing import Any
 
 import jax
 import tyro
@@ -56,11 +55,11 @@ def main(gib: float = 2, devices: int = 4, folder: Path | None = None) -> None:
 
 
 def measure_save(gib: float, devices: int, out: Path) -> Figures:
-    """From the end of iteration 1 until the checkpoint of iteration 2 is complete."""
+    """Measures from the end of iteration 1 until the checkpoint of iteration 2 is complete."""
     algorithm, buffer_bytes = build(gib, devices)
-    marks: dict[int, tuple[float, int]] = {}
+    marks: dict[float, tuple[float, int]] = {}
 
-    def mark(line: dict[str, Any]) -> None:
+    def mark(line: Mapping[str, float]) -> None:
         if line["iteration"] == 1:
             reset_peak()
         marks[line["iteration"]] = time.perf_counter(), memory_bytes("VmRSS")
@@ -77,13 +76,13 @@ def measure_save(gib: float, devices: int, out: Path) -> Figures:
 
 
 def measure_restore(gib: float, devices: int, out: Path) -> Figures:
-    """From the call of `jz.resume` to the end of its first iteration, so with compilation.
+    """Measures from the call of `jz.resume` to the end of its first iteration, with compilation.
 
     The restored buffer itself, which CPU devices keep in host memory, is not counted as extra.
     """
     algorithm, buffer_bytes = build(gib, devices)
 
-    def stop(line: dict[str, Any]) -> None:
+    def stop(line: Mapping[str, float]) -> None:
         raise KeyboardInterrupt
 
     reset_peak()
@@ -97,7 +96,7 @@ def measure_restore(gib: float, devices: int, out: Path) -> Figures:
 
 
 def build(gib: float, devices: int) -> tuple[AlphaZero, int]:
-    """A small algorithm whose buffer has at least `gib` GiB, and that buffer's size in bytes."""
+    """Returns a small algorithm with a buffer of at least `gib` GiB, and that buffer's bytes."""
     jax.config.update("jax_platforms", "cpu")
     jax.config.update("jax_num_cpu_devices", devices)
 
@@ -121,7 +120,7 @@ def build(gib: float, devices: int) -> tuple[AlphaZero, int]:
     return with_capacity(step * (int(gib * GIB) // with_capacity(step)[1] + 1))
 
 
-def in_new_process(measure: Callable[..., Figures], *arguments: Any) -> Figures:
+def in_new_process(measure: Callable[..., Figures], *arguments: object) -> Figures:
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(measure, *arguments).result()
 
@@ -131,7 +130,7 @@ def reset_peak() -> None:
 
 
 def memory_bytes(field: str) -> int:
-    """This process's resident memory: `VmRSS` for now, or `VmHWM` for its peak."""
+    """Returns this process's resident memory: `VmRSS` for the present, or `VmHWM` for the peak."""
     [kib] = re.findall(rf"{field}:\s+(\d+) kB", Path("/proc/self/status").read_text())
     return int(kib) * 1024
 

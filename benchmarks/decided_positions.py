@@ -1,4 +1,4 @@
-"""How often an agent passes over a win in one at Connect Four, or allows one needlessly.
+"""Counts how often a Connect Four agent misses a win in one, or allows one needlessly.
 
     python benchmarks/decided_positions.py connect-four --simulations 64
 
@@ -16,8 +16,8 @@ import jaxzero as jz
 from jaxzero.evaluation.analysis import analyse
 from jaxzero.evaluation.positions import Position
 
-LEAST_MOVES = 12
-"""Earlier positions take the solver long."""
+MIN_MOVES = 12
+"""Positions with fewer moves than this take the solver too long."""
 Case = tuple[str, set[int]]
 """A position's moves, and the columns that are right in it, counted from 0."""
 
@@ -31,7 +31,10 @@ def main(
     """Prints the mistakes in `count` positions of each kind.
 
     Args:
-        agent: any that `jaxzero eval` takes.
+        agent: any agent that `jaxzero eval` takes.
+        simulations: the search budget of a trained agent. The default is that of its config.
+        count: the number of positions of each kind.
+        seed: the random seed for the games that the positions come from.
     """
     env = jz.make_env("connect-four")
     player = jz.make_agent(agent, env, simulations)
@@ -48,11 +51,11 @@ def main(
 
 
 def random_cases(right_moves: Callable[[bitbully.Board], set[int]], seed: int) -> Iterator[Case]:
-    """From each random game, at most one position in which some moves are right and some wrong."""
+    """Yields at most one position from each random game, with both right and wrong moves."""
     rng = np.random.default_rng(seed)
     while True:
         board, moves = bitbully.Board(), ""
-        for _ in range(rng.integers(LEAST_MOVES, 38)):
+        for _ in range(rng.integers(MIN_MOVES, 38)):
             if going_on := [x for x in board.legal_moves() if x not in winning_moves(board)]:
                 board.play(column := int(rng.choice(going_on)))
                 moves += str(column + 1)
@@ -65,7 +68,7 @@ def winning_moves(board: bitbully.Board) -> set[int]:
 
 
 def delaying_moves(board: bitbully.Board) -> set[int]:
-    """In a lost position, the moves after which the other player cannot win at once."""
+    """Returns the moves of a lost position after which the other player cannot win at once."""
     if winning_moves(board):
         return set()
     safe = {x for x in board.legal_moves() if not winning_moves(board.play_on_copy(x))}

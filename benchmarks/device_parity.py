@@ -1,4 +1,4 @@
-"""Whether an accelerator learns as the CPU does: one update, a curve, and the time a step."""
+"""Compares DQN on an accelerator and on the CPU, by one update, the curve and the speed."""
 
 import time
 from typing import Any
@@ -16,8 +16,8 @@ def main(preset: str = "dqn-catch", iterations: int = 500) -> None:
     """Runs a DQN preset from one seed on the CPU, and on JAX's default device.
 
     Args:
-        preset: one whose game is in JAX.
-        iterations: on each device.
+        preset: a DQN preset whose game is written in JAX.
+        iterations: the budget on each device.
     """
     algorithm: Any = jz.make_algorithm(preset, iterations=iterations)
     devices = jax.devices("cpu")[0], jax.devices()[0]

@@ -7,16 +7,17 @@ Each copy starts with empty caches for pip, uv and compiled programs.
 
 import os
 import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
+
+import tyro
 
 CHECKOUT = Path(__file__).parents[1]
 
 
 def measure(revision: str, folder: Path) -> str:
-    """The time and the size of the environment, for that revision unpacked in `folder`."""
+    """Unpacks a revision in `folder`, and returns the time taken and the size installed."""
     archive = subprocess.check_output(["git", "archive", revision], cwd=CHECKOUT)
     subprocess.run(["tar", "-x"], input=archive, cwd=folder, check=True)
     environment = os.environ | {"XDG_CACHE_HOME": str(folder / "cache")}
@@ -32,7 +33,16 @@ def measure(revision: str, folder: Path) -> str:
     return f"{seconds:.0f} s, {size / 1e9:.2f} GB installed"
 
 
-if __name__ == "__main__":
-    for revision in sys.argv[1:]:
+def main(revisions: list[str], /) -> None:
+    """Prints the time to the first prompt and the size of the environment, for each revision.
+
+    Args:
+        revisions: names that git has for the code to time.
+    """
+    for revision in revisions:
         with tempfile.TemporaryDirectory() as scratch:
             print(f"{revision}: {measure(revision, Path(scratch))}", flush=True)
+
+
+if __name__ == "__main__":
+    tyro.cli(main)

@@ -46,7 +46,7 @@ gpu_device_info {
 
 @functools.cache
 def mesh(devices: int = 1) -> Mesh:
-    """A row of imaginary H100s. Call this before JAX's first computation."""
+    """Returns a mesh of imaginary H100s. Call this before JAX's first computation."""
     if (version := importlib.metadata.version("jax-cuda13-pjrt")) != jax.__version__:
         raise RuntimeError(
             f"the GPU compiler is version {version}, and JAX is {jax.__version__}; "

@@ -9,12 +9,14 @@ HEADER = re.compile(r"(ENTRY )?%(\S+) \(.*\{$")
 LINE = re.compile(r"\s+(?:ROOT )?%(\S+) = (\(.*?\)|\S+) ([a-z0-9-]+)\((.*?)\)(?:, (.*))?$")
 ARRAY = re.compile(r"(\w+)\[([\d,]*)\]")
 BOOKKEEPING = {"parameter", "constant", "tuple", "get-tuple-element", "bitcast", "after-all"}
-"""Instructions that launch nothing."""
+"""The instructions that launch no kernel."""
 CONTROL_FLOW = {"while", "conditional", "call"}
 
 
 @dataclasses.dataclass(frozen=True)
 class Instruction:
+    """One line of an HLO program."""
+
     name: str
     computation: str
     result: str
@@ -44,6 +46,7 @@ class Instruction:
         return None if known is None else int(known)
 
     def attribute(self, pattern: str) -> str | None:
+        """Returns the first group of `pattern` in its attributes, or `None` if there is none."""
         found = re.search(pattern, self.attributes)
         return found and found[1]
 
@@ -76,16 +79,17 @@ class Program:
             yield from instructions
 
     def operands(self, instruction: Instruction) -> list[Instruction]:
+        """Returns the instructions whose results are this one's arguments."""
         names = re.findall(r"%([\w.-]+)", instruction.arguments)
         return [self._named[instruction.computation, name] for name in names]
 
     def called_by(self, instruction: Instruction) -> list[str]:
-        """The computations that it runs: a loop's condition and body, a fusion's, and so on."""
+        """Returns the computations that an instruction runs, such as a loop's test and body."""
         names = re.findall(r"%([\w.-]+)", instruction.attributes)
         return [name for name in names if name in self.computations]
 
     def origin(self, instruction: Instruction) -> Instruction:
-        """The instruction that made this value, looking through tuples and fusions' borders."""
+        """Returns the instruction that made this value, looking through tuples and fusions."""
         caller = self._callers.get(instruction.computation)
         if instruction.opcode == "parameter" and caller and caller.opcode == "fusion":
             return self.origin(self.operands(caller)[int(instruction.arguments)])
@@ -99,16 +103,16 @@ class Program:
         return instruction
 
     def loop_body(self, trips: int) -> str:
-        """The body of the loop of `trips` turns, such as the search's.
+        """Returns the body of the loop that makes `trips` turns, such as the search's.
 
-        Of several, it is the one that launches the most kernels itself.
+        If there are several, it takes the one that launches the most kernels itself.
         """
         loops = [each for each in self if each.opcode == "while" and each.trips == trips]
         bodies = {body: self.computations[body] for _, body in map(self.called_by, loops)}
         return max(bodies, key=lambda body: sum(map(_launches, bodies[body])))
 
     def bytes_written(self, kernel: Instruction) -> int:
-        """The size of a kernel's results or, if it changes an array in place, of the change."""
+        """Returns the size of a kernel's results, or of its change to an array in place."""
         last = self.origin(kernel)
         if last.opcode in ("dynamic-update-slice", "scatter"):
             return self.operands(last)[2 if last.opcode == "scatter" else 1].result_bytes
@@ -117,9 +121,10 @@ class Program:
     def counts(
         self, computation: str | None = None, turns: Callable[[Instruction], float] = lambda _: 1
     ) -> dict[str, float]:
-        """What one run of a computation, by default the whole program, asks of the GPU.
+        """Counts what the GPU does to run a computation once.
 
         Args:
+            computation: its name. The default is the whole program.
             turns: how many turns to count for an open-ended loop.
 
         Returns:

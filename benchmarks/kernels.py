@@ -18,7 +18,7 @@ import jaxzero as jz
 from benchmarks import h100, hlo
 
 MOVES_BEFORE = 24
-"""Moves of self-play before the trees are measured, so that the games are past their openings."""
+"""The moves that are played before the trees are measured, to get past the openings."""
 
 
 def main(
@@ -32,7 +32,7 @@ def main(
         presets: names of presets, or `.toml` files.
         run: an AlphaZero run of the same game. If the search has an open-ended backup loop, it is
             counted for the turns that this network's trees need. Any other counts one turn.
-        phases: only these; by default all.
+        phases: the phases to count. By default all are counted.
     """
     h100.mesh()
     for preset in presets:
@@ -41,17 +41,17 @@ def main(
         for name, phase in algorithm.phases.items():
             if name in (phases or algorithm.phases):
                 program = hlo.Program(h100.compile_phase(algorithm, phase).as_text() or "")
-                for unit, counts in counted(program, algorithm.config, name, levels):
+                for unit, counts in count_phase(program, algorithm.config, name, levels):
                     rounded = {kind: round(count, 1) for kind, count in counts.items()}
                     about = {"preset": preset, "phase": name, "per": unit}
                     trees = {} if run is None else {"backup_levels": round(levels, 2)}
                     print(json.dumps(about | rounded | trees), flush=True)
 
 
-def counted(
+def count_phase(
     program: hlo.Program, config: Any, phase: str, levels: float
 ) -> Iterator[tuple[str, dict[str, float]]]:
-    """The counts for the whole `phase`, and for one turn of its main loop."""
+    """Yields the counts for the whole `phase`, and for one turn of its main loop."""
 
     def turns(loop: hlo.Instruction) -> float:
         # A game's own loops run under `vmap`, and the backup does not.
@@ -65,7 +65,7 @@ def counted(
 
 
 def backup_levels(run: jz.Run, config: Any) -> float:
-    """The turns of a backup that climbs level by level, as a mean over `config`'s simulations.
+    """Returns the mean number of levels that a backup climbs, over `config`'s simulations.
 
     All lanes climb together, so each simulation takes as many as its deepest lane.
     """

@@ -28,11 +28,11 @@ def main(
 
     Args:
         kills: how many times to send SIGKILL.
-        hosts: processes on loopback. One of them is killed each time.
-        iterations: enough that the run outlasts the kills.
-        longest: the most seconds that a life goes on training.
-        seed: for the moments.
-        flags: more for `jaxzero train`.
+        hosts: the number of processes, which meet on loopback. One of them is killed each time.
+        iterations: the budget, which must be large enough to outlast the kills.
+        longest: the most seconds that the run trains for between two kills.
+        seed: the random seed for the moments of the kills.
+        flags: more flags for `jaxzero train`.
     """
     rng, in_saves = random.Random(seed), 0
     train = ["train", "tic-tac-toe", "--resume", "--iterations", str(iterations), *flags.split()]
@@ -47,7 +47,7 @@ def main(
                 time.sleep(0.02)
             time.sleep(rng.uniform(0, 8 if kill % 5 == 4 else longest))
             rng.choice(processes).kill()
-            if 0 in [ended(process) for process in processes]:
+            if 0 in [wait_or_kill(process) for process in processes]:
                 raise SystemExit("the run ended before the kills did; give more iterations")
             in_saves += any(broken.glob("checkpoints/.*")) and last_write(broken) != before
         finish(start(command, hosts))
@@ -62,11 +62,16 @@ def start(arguments: list[str], hosts: int) -> list[subprocess.Popen[bytes]]:
         address = f"127.0.0.1:{free.getsockname()[1]}"
     joined = ["--hosts.coordinator", address, "--hosts.count", str(hosts), "--hosts.index"]
     command = [sys.executable, "-m", "jaxzero", *arguments]
-    return [subprocess.Popen(command + [*joined, str(n)] * (hosts > 1)) for n in range(hosts)]
+    if hosts == 1:
+        return [subprocess.Popen(command)]
+    return [subprocess.Popen([*command, *joined, str(index)]) for index in range(hosts)]
 
 
-def ended(process: subprocess.Popen[bytes]) -> int:
-    """A host waits minutes for one that died before they met, so end it as a scheduler would."""
+def wait_or_kill(process: subprocess.Popen[bytes]) -> int:
+    """Returns a process's exit code, and kills it first if it lingers, as a scheduler would.
+
+    A host would otherwise wait for minutes for another that died before they met.
+    """
     with contextlib.suppress(subprocess.TimeoutExpired):
         process.wait(timeout=3)
     process.kill()
@@ -79,12 +84,12 @@ def finish(processes: list[subprocess.Popen[bytes]]) -> None:
 
 
 def last_write(run: Path) -> int | None:
-    """When a checkpoint was last begun."""
+    """Returns the time at which a checkpoint was last begun."""
     return (run / "checkpoints").stat().st_mtime_ns if (run / "checkpoints").exists() else None
 
 
 def untimed(run: jz.Run) -> list[dict[str, float]]:
-    """A run's metrics, less those that depend on the machine."""
+    """Returns a run's metrics, without those that depend on the machine."""
     return [
         {name: x for name, x in line.items() if "second" not in name and name != "memory_bytes"}
         for line in run.metrics

@@ -16,7 +16,7 @@ from jaxzero.evaluation.positions import read_positions, timesteps
 
 
 def results(solver: bitbully.BitBully, moves: str) -> str:
-    """`W`, `D` or `L` for each column under perfect play, and `x` for a full one."""
+    """Returns `W`, `D` or `L` for each column under perfect play, and `x` for a full one."""
     board = bitbully.Board([int(move) - 1 for move in moves.replace("-", "")])
     scores = solver.score_all_moves(board)
     letters = {column: "W" if s > 0 else "L" if s < 0 else "D" for column, s in scores.items()}
@@ -27,8 +27,8 @@ def main(files: list[Path], /, out: Path, count: int = 500) -> None:
     """Writes OUT/NAME.tsv for each file.
 
     Args:
-        files: positions, as columns 1-7.
-        out: a folder.
+        files: files of positions, whose moves are the columns 1 to 7.
+        out: the folder for the solved files.
         count: how many of each file's first positions to solve.
     """
     env, solver = jz.make_env("connect-four"), bitbully.BitBully(opening_book="12-ply-dist")

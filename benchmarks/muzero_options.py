@@ -1,9 +1,8 @@
-"""What MuZero's options gain on Connect Four when positions are few: 51,200, in each run."""
+"""Measures what MuZero's options gain on Connect Four, in runs of only 51,200 positions."""
 
 import statistics
 import tempfile
 from pathlib import Path
-from typing import Any
 
 import jax
 import tyro
@@ -12,7 +11,7 @@ import jaxzero as jz
 
 LEARN = {"batch": 256, "updates": 16, "return_steps": 3}
 SHORT_RUN = {"iterations": 50, "self_play": {"lanes": 64}, "evaluation": {"every": 0}}
-ROWS: dict[str, dict[str, Any]] = {
+ROWS: dict[str, dict[str, float]] = {
     "neither": {},
     "reanalyse": {"reanalyse_share": 0.25},
     "consistency": {"consistency_weight": 2.0},
@@ -24,9 +23,9 @@ def main(positions: list[Path], seeds: int = 3, only: tuple[str, ...] = tuple(RO
     """Prints, for each option, every seed's mistakes, wins against minimax:4 and learning time.
 
     Args:
-        positions: solved files, as `label_positions.py` writes them.
-        seeds: runs for each row.
-        only: which rows to make.
+        positions: files of solved positions, as `label_positions.py` writes them.
+        seeds: the number of runs of each option.
+        only: the options to measure.
     """
     env = jz.make_env("connect-four")
     files = [jz.SolvedPositions.read(env, path) for path in positions]

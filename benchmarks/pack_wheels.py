@@ -65,7 +65,7 @@ def main(
 
 
 def requirements_in(file: Path) -> list[Requirement]:
-    """The packages that `file` lists, but for jaxzero, which is always packed."""
+    """Returns the packages that `file` lists, except jaxzero, which is always packed."""
     found = []
     for number, line in enumerate(read_text(file).splitlines(), start=1):
         if text := line.partition("#")[0].strip():

@@ -1,4 +1,4 @@
-"""How much sooner jaxzero plays Connect Four as well as the usual JAX recipe does.
+"""Measures how much sooner jaxzero plays Connect Four as well as the usual JAX recipe does.
 
 The recipe is that of pgx's AlphaZero example, at a CPU's size: stock mctx with 32 Gumbel
 simulations, a 32x2 ResNet with BatchNorm, Adam at 1e-3, and one pass over each iteration's fresh
@@ -10,7 +10,6 @@ import statistics
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import flax.linen as nn
 import jax
@@ -21,6 +20,7 @@ import tyro
 from jax import Array
 
 import jaxzero as jz
+from jaxzero._utils.aliases import Params
 from jaxzero.agents.trained import search_agent
 from jaxzero.algorithms.alphazero.algorithm import AlphaZero
 from jaxzero.benchmarks import pgx_recipe
@@ -44,12 +44,12 @@ class ResNet(nn.Module):
         return nn.Dense(7)(head(2)), jnp.tanh(nn.Dense(1)(nn.relu(nn.Dense(32)(head(1))))[:, 0])
 
 
-def recipe(key: Array) -> Iterator[Any]:
-    """The network's variables after each iteration."""
+def train_recipe(key: Array) -> Iterator[Params]:
+    """Trains with the recipe, and yields the network's variables after each iteration."""
     game, network, optimizer = pgx.make("connect_four"), ResNet(), optax.adam(1e-3)
 
     @jax.jit
-    def fresh_batches(variables: Any, key: Array) -> dict[str, Array]:
+    def fresh_batches(variables: Params, key: Array) -> dict[str, Array]:
         start_key, play_key, order_key = jax.random.split(key, 3)
         games = jax.vmap(game.init)(jax.random.split(start_key, LANES))
         _, data = pgx_recipe.self_play(
@@ -66,10 +66,12 @@ def recipe(key: Array) -> Iterator[Any]:
         return jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:])[order], data)
 
     @jax.jit
-    def update(variables: Any, moments: Any, batches: dict[str, Array], index: int) -> Any:
+    def update(
+        variables: Params, moments: optax.OptState, batches: dict[str, Array], index: int
+    ) -> tuple[Params, optax.OptState]:
         batch = jax.tree.map(lambda x: x[index], batches)
 
-        def loss(params: Any) -> tuple[Array, Any]:
+        def loss(params: Params) -> tuple[Array, Params]:
             (logits, value), new_statistics = network.apply(
                 variables | {"params": params}, batch["observation"], True, mutable="batch_stats"
             )
@@ -94,16 +96,19 @@ def recipe(key: Array) -> Iterator[Any]:
         yield variables
 
 
-def ours(algorithm: jz.Algorithm, key: Array) -> Iterator[Any]:
-    """The weights after each iteration, on one device and at the peak learning rate."""
+def train_jaxzero(algorithm: jz.Algorithm, key: Array) -> Iterator[Params]:
+    """Trains on one device at the peak learning rate, and yields each iteration's weights."""
     state, step = jax.jit(algorithm.init)(key), jax.jit(algorithm.step, donate_argnums=0)
     while True:
         state, _ = step(state)
         yield state.shared.params
 
 
-def timed(iterations: Iterator[Any]) -> Iterator[tuple[float, Any]]:
-    """Seconds of training so far, and the weights. The first iteration is charged as the second."""
+def with_seconds(iterations: Iterator[Params]) -> Iterator[tuple[float, Params]]:
+    """Yields the seconds of training so far, together with each iteration's weights.
+
+    The first iteration includes compilation, so it is charged the time that the second took.
+    """
     first, seconds = jax.device_get(jax.tree.map(jnp.copy, next(iterations))), 0.0
     while True:
         start = time.perf_counter()
@@ -118,9 +123,9 @@ def main(positions: list[Path], minutes: float = 10, seed: int = 0) -> None:
     """Trains the recipe for a while, and then jaxzero until it makes as few mistakes.
 
     Args:
-        positions: solved files, as `label_positions.py` writes them.
-        minutes: of training, for the recipe.
-        seed: for both.
+        positions: files of solved positions, as `label_positions.py` writes them.
+        minutes: the recipe's budget for training.
+        seed: the random seed for both sides.
     """
     algorithm, key = jz.make_algorithm("connect-four"), jax.random.key(seed)
     files = [jz.SolvedPositions.read(algorithm.env, path) for path in positions]
@@ -128,7 +133,7 @@ def main(positions: list[Path], minutes: float = 10, seed: int = 0) -> None:
     def mistakes(agent: jz.Agent) -> float:
         return statistics.mean(file.mistake_rate(agent) for file in files)
 
-    budget, variables = next(x for x in timed(recipe(key)) if x[0] >= 60 * minutes)
+    budget, variables = next(x for x in with_seconds(train_recipe(key)) if x[0] >= 60 * minutes)
     # The recipe is scored with its own search and with PUCT, and keeps the better.
     own = jz.SearchConfig(simulations=64, value_scale=0.1, rescale_values=True, gumbel_scale=0)
     puct = own.replace(policy="puct", exploration=1.6, prior_temperature=1.5, dirichlet_fraction=0)
@@ -139,7 +144,7 @@ def main(positions: list[Path], minutes: float = 10, seed: int = 0) -> None:
 
     assert isinstance(algorithm, AlphaZero)
     agent = search_agent(algorithm.env, algorithm.network.apply, None, puct, 1)
-    for seconds, params in timed(ours(algorithm, key)):
+    for seconds, params in with_seconds(train_jaxzero(algorithm, key)):
         rate = mistakes(agent._replace(params=params))
         print(f"jaxzero, {seconds:.1f} s: {rate:.2%}", flush=True)
         if rate <= min(rates) or seconds > budget:

@@ -14,11 +14,11 @@ import jaxzero as jz
 def main(
     presets: list[str], /, runs: Path = Path("runs/presets"), out: Path = Path("docs/curves")
 ) -> None:
-    """Draws each preset, as a small picture.
+    """Trains each preset, and saves its curves as a small picture.
 
     Args:
-        presets: their names.
-        runs: a folder for each. One that is already there is finished, and not trained again.
+        presets: the names of the presets.
+        runs: the folder for the runs. A run that is already there is resumed, not restarted.
         out: where to put PRESET.png.
     """
     out.mkdir(parents=True, exist_ok=True)

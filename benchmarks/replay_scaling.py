@@ -1,4 +1,4 @@
-"""What a MuZero update costs as its prioritised replay grows, and the replay's part in that."""
+"""Plots the time of a MuZero update, and of its sampling, as the replay buffer grows."""
 
 from pathlib import Path
 
@@ -11,10 +11,10 @@ from jaxzero.benchmarks.prioritised_replay import measure
 def main(
     games: tuple[int, ...] = (100, 1_000, 10_000, 100_000), out: Path = Path("replay_scaling.png")
 ) -> None:
-    """Times Connect Four with rings of each size, and plots the result. It needs flashbax.
+    """Times Connect Four with a buffer of each size, and plots the result. It needs flashbax.
 
     Args:
-        games: about how many each ring holds; 100 or more.
+        games: about how many games each buffer holds. Each size must be 100 or more.
         out: the plot's file.
     """
     sizes = measure(games)

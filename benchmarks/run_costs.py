@@ -1,4 +1,4 @@
-"""Where a run's time went, and whether it slowed or swelled, from its metrics."""
+"""Reads a run's metrics to show where its time went, and whether its time or memory grew."""
 
 import statistics
 from pathlib import Path
@@ -9,7 +9,7 @@ import jaxzero as jz
 
 
 def main(run: tyro.conf.Positional[Path]) -> None:
-    """Prints the share of time outside the phases, and the last tenth beside the second.
+    """Prints the share of time outside the phases, and compares the last tenth with the second.
 
     Args:
         run: the folder of a run that was not resumed.

@@ -6,16 +6,17 @@ It uses OpenSpiel's rules (`pip install open-spiel`), and nothing of jaxzero's.
 import functools
 
 import pyspiel
+import tyro
 
 
 @functools.cache
 def solved_tic_tac_toe() -> dict[str, str]:
-    """For each unfinished position: one way there, and each cell's result."""
+    """Returns each cell's result in every unfinished position, keyed by moves that lead there."""
     lines: dict[str, str] = {}
     values: dict[str, int] = {}
 
     def value(state: pyspiel.State) -> int:
-        """For the player who has just moved."""
+        """Returns the value of `state` for the player who has just moved."""
         if state.is_terminal():
             return abs(int(state.returns()[0]))
         if str(state) not in values:
@@ -29,6 +30,11 @@ def solved_tic_tac_toe() -> dict[str, str]:
     return lines
 
 
-if __name__ == "__main__":
+def main() -> None:
+    """Prints every unfinished tic-tac-toe position with its results, one on each line."""
     for moves, results in solved_tic_tac_toe().items():
         print(moves or "-", results, sep="\t")
+
+
+if __name__ == "__main__":
+    tyro.cli(main)

@@ -1,4 +1,4 @@
-"""How much of a PUCT search is inherited from the last one, and what that does to the time."""
+"""Measures how many visits a PUCT search inherits from the last one, and the time saved."""
 
 import time
 from pathlib import Path
@@ -17,8 +17,8 @@ def main(
     Args:
         run: a trained run's folder.
         simulations: the budget that the root is topped up to.
-        lanes: how many games to play at once, a row each.
-        moves: in each lane. A game's first move, which inherits nothing, counts too.
+        lanes: the numbers of games to play in parallel. Each number gives a row.
+        moves: the moves to play in each lane, including first moves, which inherit nothing.
     """
     trained = jz.load(run)
     for count in lanes:

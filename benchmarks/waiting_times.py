@@ -1,4 +1,4 @@
-"""How long a person waits for `play`, `--help`, `analyse` and `report`, as whole commands."""
+"""Measures how long a person waits for the commands `play`, `--help`, `analyse` and `report`."""
 
 import json
 import os
@@ -17,7 +17,7 @@ JAXZERO = [sys.executable, "-m", "jaxzero"]
 
 
 def cost(*command: object) -> tuple[float, float]:
-    """Its seconds, and its peak memory in MiB on Linux."""
+    """Runs a command, and returns its seconds and its peak memory, which is in MiB on Linux."""
     start = time.perf_counter()
     with subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL) as process:
         _, status, usage = os.wait4(process.pid, 0)
@@ -26,6 +26,7 @@ def cost(*command: object) -> tuple[float, float]:
 
 
 def play() -> str:
+    """Times the first prompt and the replies in a game of Connect Four."""
     waits, start = [], time.perf_counter()
     command, pipe = [*JAXZERO, "play", "connect-four"], subprocess.PIPE
     with subprocess.Popen(command, stdin=pipe, stdout=pipe, bufsize=0) as game:
@@ -45,7 +46,7 @@ def play() -> str:
 
 
 def analyse(folder: Path, count: int) -> tuple[float, float]:
-    """Six moves can neither end a game nor overfill a column."""
+    """Times the analysis of `count` positions of six random moves, which are always legal."""
     columns = np.random.default_rng(0).integers(1, 8, (count, 6))
     np.savetxt(file := folder / "positions.txt", columns, fmt="%d", delimiter="")
     return cost(
@@ -54,7 +55,7 @@ def analyse(folder: Path, count: int) -> tuple[float, float]:
 
 
 def report(run: Path, folder: Path, setting: str, runs: int, iterations: int) -> str:
-    """Of copies of `run` that differ in one whole-numbered `setting`."""
+    """Times a report on copies of `run` that differ in one integer `setting`."""
     lines = [json.loads(line) for line in (run / "metrics.jsonl").read_text().splitlines()]
     counts = ("iteration", "env_steps", "updates", "seconds")
     for number in range(runs):
@@ -74,13 +75,13 @@ def report(run: Path, folder: Path, setting: str, runs: int, iterations: int) ->
 
 
 def main(run: Path, /, positions: int = 10_000, runs: int = 10, iterations: int = 10_000) -> None:
-    """Prints a line for each, from an empty compilation cache.
+    """Prints a line for each command, starting from an empty compilation cache.
 
     Args:
-        run: of AlphaZero. The report is of copies, whose metrics are its lines drawn at random.
-        positions: for the smaller analysis; the larger has ten times as many.
-        runs: in the report.
-        iterations: in each of them.
+        run: an AlphaZero run. The report is made from copies of it, with resampled metrics.
+        positions: the size of the smaller analysis. The larger has ten times as many.
+        runs: the number of runs in the report.
+        iterations: the number of iterations in each of those runs.
     """
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)

@@ -15,8 +15,8 @@ def main(minutes: float = 10, seed: int = 0, positions: tuple[Path, ...] = ()) -
 
     Args:
         minutes: the budget for training, compilation included.
-        seed: for the weights and self-play.
-        positions: solved files to count mistakes on, as `label_positions.py` writes them.
+        seed: the random seed for the weights and for self-play.
+        positions: files of solved positions, as `benchmarks/label_positions.py` writes them.
     """
     run = jz.train("connect-four", minutes=minutes, seed=seed)
     run.plot(run.path / "curves.png")

@@ -1,11 +1,10 @@
-"""Deep CFR on Leduc poker, judged by OpenSpiel's best response to the exported policy.
+"""Trains Deep CFR on Leduc poker, and scores the exported policy with OpenSpiel's NashConv.
 
 It needs `pip install open-spiel`.
 """
 
 import json
 from pathlib import Path
-from typing import Any
 
 import pyspiel
 import tyro
@@ -14,8 +13,11 @@ from open_spiel.python import policy
 import jaxzero as jz
 
 
-def open_spiel_nash_conv(game: Any, table: dict[str, dict[str, float]]) -> float:
-    """Of a policy in jaxzero's notation, in OpenSpiel's Kuhn or Leduc poker, which has suits."""
+def open_spiel_nash_conv(game: pyspiel.Game, table: dict[str, dict[str, float]]) -> float:
+    """Returns the NashConv of a jaxzero policy table in OpenSpiel's Kuhn or Leduc poker.
+
+    OpenSpiel's Leduc has two suits, which jaxzero's names for information states leave out.
+    """
     theirs, leduc = policy.TabularPolicy(game), game.num_distinct_actions() == 3
     letters, suits = ("fcr", 2) if leduc else ("pb", 1)
     for state, row in zip(theirs.states, theirs.action_probability_array, strict=True):
@@ -39,10 +41,10 @@ def main(
     """Trains, exports the policy, and prints its NashConv.
 
     Args:
-        preset: or deep-cfr-leduc-classic, or deep-cfr-kuhn.
-        seed: the run's.
+        preset: deep-cfr-leduc, deep-cfr-leduc-classic or deep-cfr-kuhn.
+        seed: the random seed of the run.
         out: a new folder, for the run, its policy and its curves.
-        iterations: in place of the preset's budget.
+        iterations: a budget to use in place of the preset's own.
     """
     budget = {"iterations": iterations} if iterations else {}
     run = jz.train(preset, seed=seed, out=out, **budget)

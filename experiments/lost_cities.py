@@ -1,4 +1,4 @@
-"""Lost Cities from self-play alone, and then against the bots and itself."""
+"""Trains Lost Cities from self-play alone, and then plays it against the bots and itself."""
 
 from pathlib import Path
 
@@ -20,10 +20,10 @@ def main(
     """Trains `deep-cfr-lost-cities`, and prints a line for each opponent.
 
     Args:
-        minutes: of training, compilation included.
-        seed: the run's.
-        games: against each, in pairs with the same deal.
-        env: or lost-cities-small.
+        minutes: the budget for training, compilation included.
+        seed: the random seed of the run.
+        games: the number of games against each opponent, played in pairs with the same deal.
+        env: lost-cities or lost-cities-small.
         out: a new folder, for the run and its curves.
     """
     run = jz.train("deep-cfr-lost-cities", env=env, minutes=minutes, seed=seed, out=out)

@@ -10,8 +10,8 @@ def main(seed: int = 0, episodes: int = 100) -> None:
     """Trains `muzero-cartpole`, and measures the final network.
 
     Args:
-        seed: for the weights and the episodes.
-        episodes: how many to score, with the search and without.
+        seed: the random seed for the weights and the episodes.
+        episodes: the number of episodes to score, both with the search and without it.
     """
     run = jz.train("muzero-cartpole", seed=seed)
     for name, simulations in {"with search": None, "raw network": 0}.items():

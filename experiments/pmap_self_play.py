@@ -1,4 +1,4 @@
-"""AlphaZero under `pmap`, with no run loop: each device plays its share of the games.
+"""Trains AlphaZero under `pmap`, without `jz.train`. Each device plays its share of the games.
 
 To try it on a CPU, set JAX_NUM_CPU_DEVICES=2.
 """
@@ -10,6 +10,13 @@ import jaxzero as jz
 
 
 def main(preset: str = "tic-tac-toe", iterations: int = 40, seed: int = 0) -> None:
+    """Trains a preset on all local devices, and plays its raw network against a random agent.
+
+    Args:
+        preset: the name of a preset for a two-player game.
+        iterations: the budget for training.
+        seed: the random seed for training and for the match.
+    """
     algorithm = jz.make_algorithm(preset, iterations=iterations)
     key, devices = jax.random.key(seed), jax.local_device_count()
 
