@@ -14,8 +14,6 @@ SIZE = 5
 
 
 def joins_top_to_bottom(stones: jax.Array) -> jax.Array:
-    """Returns whether a chain of `stones` `[SIZE, SIZE]` links the top and bottom rows."""
-
     def spread(_: int, reached: jax.Array) -> jax.Array:
         p = jnp.pad(reached, 1)  # Neighbours: up, down, left, right, up-right and down-left.
         near = p[:-2, 1:-1] | p[2:, 1:-1] | p[1:-1, :-2] | p[1:-1, 2:] | p[:-2, 2:] | p[2:, :-2]
