@@ -1,9 +1,9 @@
-"""`jaxzero analyse`."""
+"""The command `jaxzero analyse`."""
 
 import dataclasses
 from pathlib import Path
 
-from jaxzero.cli.flags import AgentName, parse
+from jaxzero.cli.flags import AgentName, AlgorithmNames, parse
 from jaxzero.cli.output import print_json
 from jaxzero.config.base import Whole
 from jaxzero.evaluation.analysis import analyse
@@ -13,23 +13,26 @@ from jaxzero.runs.agents import agent_and_env
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Options:
-    """Gives an agent's best move, value and policy for each position in a file."""
+    """Prints an agent's best move, value and policy for each position in a file."""
 
     agent: AgentName
-    """connect-four, a run folder, DIR@ITERATION, an exported file, or a bot such as mcts:1000."""
+    """A run folder, a snapshot DIR@ITERATION, an exported file, the shipped connect-four, a bot
+    such as mcts:1000, or your own bot as my_bot.py:NAME."""
     positions: Path
-    """A text or CSV file with the moves in the column headed `moves`, or in its first."""
+    """A text or CSV file. The moves are in the column headed `moves`, or else in the first."""
     simulations: Whole | None = None
-    """By default the agent's own; 0 is the raw network."""
+    """The search budget of a trained agent. By default it is its own; 0 is the raw network."""
     env: str | None = None
-    """The game, if it is your own or the agent is a bot."""
+    """The game. It is needed if the game is your own, or if the agent is a bot."""
+    algorithm: AlgorithmNames = ()
+    """Your own algorithm as FILE.py:NAME, for a run that needs it. Repeat the flag for several."""
     json: bool = False
-    """Print JSON Lines."""
+    """Print a line of JSON for each position."""
 
 
 def main(arguments: list[str]) -> None:
     options = parse(Options, "analyse", arguments)
-    agent, env = agent_and_env(options.agent, options.env, options.simulations)
+    agent, env = agent_and_env(options.agent, options.env, options.simulations, options.algorithm)
     positions = read_positions(env, options.positions)
     names, width = env.action_names, max(len(position.moves) for position in positions)
     for moves, best, value, policy in analyse(env, agent, positions):

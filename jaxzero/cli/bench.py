@@ -1,4 +1,4 @@
-"""`jaxzero bench`."""
+"""The command `jaxzero bench`."""
 
 import dataclasses
 import importlib
@@ -21,22 +21,24 @@ NAMES = (*USUAL, "mario", "accelerator")
 
 @dataclasses.dataclass(frozen=True)
 class Options:
-    """Measures speed beside a baseline: warm, as the median of alternating runs.
+    """Measures jaxzero's speed against a baseline, as the median of alternating runs after warm-up.
 
     `jaxzero bench accelerator` also checks that each algorithm learns on the device, and agrees
     with the CPU.
     """
 
     name: tyro.conf.Positional[str | None] = None
-    """search, self-play, replay, prioritised-replay, traversal, arena; mario or accelerator."""
+    """The benchmark: search, self-play, replay, prioritised-replay, traversal or arena, which all
+    run by default; or mario or accelerator."""
     json: bool = False
-    """Print JSON Lines."""
+    """Print a line of JSON for each result."""
     positions: tuple[Path, ...] = ()
-    """For accelerator: files of solved Connect Four positions."""
+    """For accelerator, the files of solved Connect Four positions."""
     only: tuple[str, ...] = ()
-    """For accelerator: some of learns, agrees, search, self-play, determinism, connect-four."""
+    """For accelerator, the checks to run: learns, agrees, search, self-play, determinism or
+    connect-four. By default it runs them all."""
     jobs: Count | None = None
-    """For accelerator: how many untimed checks share the device at once."""
+    """For accelerator, how many untimed checks share the device at once."""
 
 
 def main(arguments: list[str]) -> int:
@@ -57,12 +59,12 @@ def main(arguments: list[str]) -> int:
         raise UserError("--positions, --only and --jobs are for `jaxzero bench accelerator` alone")
     else:
         for name in [options.name] if options.name else USUAL:
-            for row in _measured_here(name):
+            for row in _measure(name):
                 report(row)
     return FAILED if "failed" in statuses else 0
 
 
-def _measured_here(name: str) -> Iterator[Fields]:
+def _measure(name: str) -> Iterator[Fields]:
     # These import JAX and the algorithms, which `bench accelerator` leaves to its own processes.
     from jaxzero._utils.hardware import device_name, warn_of_unused_gpu
     from jaxzero.storage.compilation_cache import use_compilation_cache

@@ -1,10 +1,11 @@
-"""`jaxzero check`."""
+"""The command `jaxzero check`."""
 
 import dataclasses
 from typing import Annotated
 
 import tyro
 
+from jaxzero._utils.trees import describe_arrays
 from jaxzero.algorithms.registry import ALGORITHMS
 from jaxzero.cli.flags import parse
 from jaxzero.cli.output import print_json
@@ -18,15 +19,16 @@ from jaxzero.games.registry import make_env
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Options:
-    """Tests a game against the contract, and says which algorithms fit it."""
+    """Tests that a game keeps the contract of jaxzero.Env, and says which algorithms fit it."""
 
     env: Annotated[tyro.conf.Positional[str], tyro.conf.arg(metavar="ENV")]
     """A built-in game, pgx:GAME, an emulator, or your own as my_game.py:Hex."""
     games: Count = 256
     """How many random games to play."""
     seed: Whole = 0
+    """The seed of the random games."""
     json: bool = False
-    """Print JSON."""
+    """Print the result as JSON."""
 
 
 def main(arguments: list[str]) -> None:
@@ -40,11 +42,10 @@ def main(arguments: list[str]) -> None:
         except UserError as error:
             refusals[name] = str(error)
     fits = [name for name in ALGORITHMS if name not in refusals]
-    spec = observation_spec(env)
     facts = {
         "players": env.num_players,
         "actions": env.num_actions,
-        "observation": f"{spec.dtype}{list(spec.shape)}",
+        "observation": describe_arrays(observation_spec(env)),
         "symmetries": len(symmetry_tables(env).actions),
         "chance": "unknown" if env.emulated else has_chance(env),
     }

@@ -1,4 +1,4 @@
-"""`jaxzero export`."""
+"""The command `jaxzero export`."""
 
 import dataclasses
 from pathlib import Path
@@ -15,18 +15,20 @@ class Options:
     """Writes a run's weights and config, its stored examples, or a small game's whole policy."""
 
     agent: AgentName
-    """A run folder, a snapshot DIR@ITERATION, an exported file, or connect-four."""
+    """A run folder, a snapshot DIR@ITERATION, an exported file, or the shipped connect-four."""
     out: Path
-    """A new file: .safetensors for weights, .npz for examples, or .json for a policy."""
+    """The file to create: .safetensors for weights, .npz for examples, or .json for a policy."""
     env: str | None = None
-    """The run's game, if that is your own."""
+    """The run's game, which is needed if it is your own."""
+    algorithm: str | None = None
+    """The run's algorithm as FILE.py:NAME, which is needed if it has code of your own."""
     json: bool = False
     """Print the result as JSON."""
 
 
 def main(arguments: list[str]) -> None:
     options = parse(Options, "export", arguments)
-    count = load(options.agent, env=options.env).export(options.out)
+    count = load(options.agent, options.algorithm, env=options.env).export(options.out)
     what = COUNTED[options.out.suffix.lower()]
     if options.json:
         print_json({"file": str(options.out), what: count})

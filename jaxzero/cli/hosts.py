@@ -1,4 +1,4 @@
-"""The flags that join several processes in one run."""
+"""The flags that join several processes, on one or more hosts, in one run."""
 
 import dataclasses
 import os
@@ -15,18 +15,20 @@ from jaxzero.errors import UserError
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Hosts(Config):
+    """How this process finds the others that train the same run."""
+
     detect: bool = False
     """Find the other hosts from Slurm, Open MPI or a TPU pod."""
     coordinator: str | None = None
-    """Or name them: ADDRESS:PORT, on which the first one listens."""
+    """Instead of detecting the hosts, give the ADDRESS:PORT on which the first one listens."""
     count: Count = 1
-    """With a coordinator: how many there are."""
+    """With a coordinator, the number of hosts."""
     index: Whole = 0
-    """With a coordinator: which this is, from 0."""
+    """With a coordinator, the number of this host, counting from 0."""
 
 
 def on_hosts(hosts: Hosts, command: Callable[[], int], arguments: Sequence[str]) -> int:
-    """Runs `command` as one of `hosts`, which was typed as `arguments`."""
+    """Joins the other `hosts`, and then runs `command`, which the user typed as `arguments`."""
     if hosts == Hosts():
         return command()
     _join(hosts)
@@ -41,7 +43,7 @@ def on_hosts(hosts: Hosts, command: Callable[[], int], arguments: Sequence[str])
     try:
         code = exit_code(run, arguments)
     except (jax.errors.JaxRuntimeError, ValueError) as error:
-        # Not 75: the other may have failed for good, and a scheduler would requeue for ever.
+        # With exit code 75, a job whose other host has failed for good would requeue for ever.
         cause = str(error).partition("\n")[0]
         code = complain(f"{cause}; if another host has stopped, start them all again", FAILED)
     except Exception:

@@ -1,4 +1,4 @@
-"""`jaxzero list`."""
+"""The command `jaxzero list`."""
 
 import dataclasses
 
@@ -11,10 +11,10 @@ from jaxzero.storage.exports import SHIPPED
 
 @dataclasses.dataclass(frozen=True)
 class Options:
-    """Shows the presets, envs and shipped networks, a line each."""
+    """Shows the presets, envs and shipped networks, with a line for each."""
 
     json: bool = False
-    """Print JSON Lines."""
+    """Print a line of JSON for each."""
 
 
 def main(arguments: list[str]) -> None:

@@ -1,4 +1,4 @@
-"""Finds the command, and runs it."""
+"""The entry point of the command line, which finds the command and runs it."""
 
 import contextlib
 import importlib
@@ -15,23 +15,24 @@ from jaxzero.training.signals import FROM_SCHEDULERS, handling
 SHOW_CURSOR = b"\x1b[?25h\n"
 COMMANDS = {
     "list": "show the presets, envs and shipped networks",
-    "check": "test a game against the contract, and say which algorithms fit it",
-    "train": "train a preset or a .toml config",
+    "check": "test that a game is valid, and say which algorithms can train it",
+    "train": "train a preset, a .toml config or your own algorithm",
     "resume": "continue a run from its last checkpoint",
     "eval": "play an agent against opponents, or score it on solved positions",
     "analyse": "give an agent's best move, value and policy for positions",
     "play": "play against an agent, such as connect-four",
-    "tournament": "play everyone against everyone, with Elo ratings",
+    "tournament": "play a round-robin tournament, and fit Elo ratings",
     "report": "compare runs in one HTML page",
     "export": "write a run's weights, examples or policy to a file",
-    "bench": "measure speed beside baselines",
+    "bench": "measure speed against baselines",
 }
 FILL_THE_DEVICE = ("train", "resume", "bench")
-"""These let JAX take most of a GPU's memory at once. The others may have to run beside them."""
+"""The commands that let JAX take most of a GPU's memory. The others may run beside one of them."""
 COMPUTE_BRIEFLY = ("check", "eval", "analyse", "play", "tournament", "report", "export")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    """Runs the command in `arguments`, or by default in `sys.argv`, and returns its exit code."""
     command, *rest = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
     if command in ("-h", "--help"):
         print("usage: jaxzero COMMAND [--help] ...\n")
@@ -60,7 +61,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _exit_unfinished(*_: object) -> None:
-    """At once: an exception would wait for the compiler's threads."""
+    """Exits at once, because an exception would wait for the compiler's threads."""
     if os.isatty(2):
         os.write(2, SHOW_CURSOR)  # The progress bar has hidden it.
     os._exit(UNFINISHED)

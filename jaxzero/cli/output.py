@@ -1,4 +1,4 @@
-"""Standard output, which with `--json` holds results and nothing else."""
+"""Keeps standard output for results alone, when a command is given `--json`."""
 
 import contextlib
 import json
@@ -13,7 +13,7 @@ _reserved: list[TextIO] = []
 
 @contextlib.contextmanager
 def reserved_for_json() -> Iterator[None]:
-    """Sends to standard error whatever a user's game or a library prints."""
+    """Sends to standard error whatever a user's code or a library prints."""
     _reserved.append(sys.stdout)
     try:
         with contextlib.redirect_stdout(sys.stderr):
@@ -23,7 +23,7 @@ def reserved_for_json() -> Iterator[None]:
 
 
 def print_json(value: object, *, flush: bool = False) -> None:
-    """Prints one line of results."""
+    """Prints `value` as one line of JSON, on the real standard output."""
     stream = _reserved[-1] if _reserved else sys.stdout
     print(json.dumps(value, default=int) + "\n", end="", file=stream, flush=flush)
 

@@ -1,8 +1,8 @@
-"""`jaxzero play`."""
+"""The command `jaxzero play`."""
 
 import dataclasses
 
-from jaxzero.cli.flags import AgentName, parse
+from jaxzero.cli.flags import AgentName, AlgorithmNames, parse
 from jaxzero.config.base import Count, Whole
 from jaxzero.playing.human_game import HumanGame, Seat, Strength
 from jaxzero.playing.terminal import play_in_terminal
@@ -13,19 +13,22 @@ class Options:
     """Plays you against an agent. At the prompt, type a move, or hint, undo or quit."""
 
     agent: AgentName
-    """connect-four, a run folder, DIR@ITERATION, an exported file, or a bot such as mcts:1000."""
+    """A run folder, a snapshot DIR@ITERATION, an exported file, the shipped connect-four, a bot
+    such as mcts:1000, or your own bot as my_bot.py:NAME."""
     seat: Seat = "first"
-    """Yours."""
+    """Whether you move first or second."""
     strength: Strength = "hard"
-    """At medium and easy, some of the agent's moves are random."""
+    """At medium, 15% of the agent's moves are random, and at easy 40% are."""
     simulations: Whole | None = None
-    """For a trained agent; by default its own, and 0 is the raw network."""
+    """The search budget of a trained agent. By default it is its own; 0 is the raw network."""
     games: Count = 1
-    """The seats are swapped after each."""
+    """How many games to play. You swap seats after each game."""
     env: str | None = None
-    """The game, if it is your own or the agent is a bot."""
+    """The game. It is needed if the game is your own, or if the agent is a bot."""
+    algorithm: AlgorithmNames = ()
+    """Your own algorithm as FILE.py:NAME, for a run that needs it. Repeat the flag for several."""
     seed: Whole | None = None
-    """For cards, dice and random moves; by default a new one."""
+    """The seed of the cards, the dice and the random moves. By default it is a new one."""
 
 
 def main(arguments: list[str]) -> None:

@@ -1,4 +1,4 @@
-"""`jaxzero report`."""
+"""The command `jaxzero report`."""
 
 import dataclasses
 from pathlib import Path
@@ -6,7 +6,7 @@ from typing import Annotated
 
 import tyro
 
-from jaxzero.cli.flags import parse
+from jaxzero.cli.flags import AlgorithmNames, parse
 from jaxzero.cli.output import print_json
 from jaxzero.config.base import Whole
 from jaxzero.reporting.page import report
@@ -14,19 +14,22 @@ from jaxzero.reporting.page import report
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Options:
-    """Compares runs in one self-contained page: curves, time, settings and games."""
+    """Writes one self-contained HTML page that compares runs' curves, time, settings and games."""
 
     runs: Annotated[tyro.conf.Positional[tuple[Path, ...]], tyro.conf.arg(metavar="DIR...")]
-    """Run folders, or folders of seeds."""
+    """The folders to compare. Each holds a run, several seeds or a sweep."""
     out: Path
-    """The page, FILE.html. It may replace an earlier report, and no other file."""
+    """The page to write, FILE.html. It may replace an earlier report, but no other file."""
     games: Whole = 2
-    """To step through, for each run or group of seeds; up to 10."""
+    """How many self-play games to show for each run or group of seeds, up to 10."""
     simulations: Whole | None = None
-    """In those games; by default each agent's own, and 0 is the raw network."""
+    """The search budget in those games. By default each agent has its own; 0 is the raw network."""
     env: str | None = None
-    """Your own game, to show games of the runs that play it."""
+    """Your own game, to show the games of the runs that play it."""
+    algorithm: AlgorithmNames = ()
+    """Your own algorithm as FILE.py:NAME, to show its runs' games. Repeat the flag for several."""
     seed: Whole = 0
+    """The seed of the first game."""
     json: bool = False
     """Print the result as JSON."""
 

@@ -1,13 +1,13 @@
-"""`jaxzero tournament`."""
+"""The command `jaxzero tournament`."""
 
 import dataclasses
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import tyro
 
 from jaxzero._utils.files import require_new
-from jaxzero.cli.flags import parse
+from jaxzero.cli.flags import AlgorithmNames, parse
 from jaxzero.cli.output import print_json
 from jaxzero.cli.tables import print_table
 from jaxzero.config.base import Count, Whole
@@ -16,30 +16,38 @@ from jaxzero.runs.tournaments import Rating, tournament
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Options:
-    """Plays everyone against everyone, and gives Elo ratings with 95% intervals."""
+    """Plays every agent against every other, and prints Elo ratings with 95% intervals."""
 
     agents: Annotated[tyro.conf.Positional[tuple[str, ...]], tyro.conf.arg(metavar="AGENT...")]
-    """Runs, folders of seeds, snapshots DIR@ITERATION, exported files, connect-four, or bots."""
+    """Run folders, folders of seeds or of a sweep, snapshots DIR@ITERATION, exported files, the
+    shipped connect-four, bots such as mcts:1000, or your own bots as my_bot.py:NAME."""
     games: Count = 100
-    """Per pair, with the seats split evenly."""
+    """How many games each pair plays, with the seats split evenly."""
     simulations: Whole | None = None
-    """For every trained agent; by default each one's own, and 0 is the raw network."""
+    """The search budget of every trained agent. By default it is its own; 0 is no search."""
     snapshots: Whole | None = None
-    """Enter this many of each run's; by default ten for a run that is alone, and otherwise none."""
+    """How many of each run's snapshots to enter. The default is ten for a run that is alone, and
+    otherwise none."""
     opening_moves: Whole | None = None
-    """Random ones; by default four, fewer in a short game, and none in a game with chance."""
+    """How many random moves start each game. The default is four, or fewer in a short game, and
+    none in a game with chance."""
     plot: Path | None = None
-    """Also draw the ratings, over time for a run's snapshots, in this new .png, .svg or .pdf."""
+    """Also plot the ratings in this new .png, .svg or .pdf file. A run's snapshots form a curve."""
+    against: Literal["minutes", "env-steps", "updates"] = "minutes"
+    """The measure of training on the x-axis of that plot."""
     env: str | None = None
-    """The game, if it is your own or the agents are all bots."""
+    """The game. It is needed if the game is your own, or if all the agents are bots."""
+    algorithm: AlgorithmNames = ()
+    """Your own algorithm as FILE.py:NAME, for a run that needs it. Repeat the flag for several."""
     seed: Whole = 0
+    """The seed of the openings, the chance events and the agents' random choices."""
     json: bool = False
-    """Print JSON."""
+    """Print the ratings and the matches as JSON."""
 
 
 def main(arguments: list[str]) -> None:
     options = dataclasses.asdict(parse(Options, "tournament", arguments))
-    plot, as_json = options.pop("plot"), options.pop("json")
+    plot, against, as_json = options.pop("plot"), options.pop("against"), options.pop("json")
     if plot is not None:
         require_new(plot, ".png", ".svg", ".pdf")
     result = tournament(**options)
@@ -54,7 +62,7 @@ def main(arguments: list[str]) -> None:
         headings = ["agent", "Elo", "95% interval", "games", "score", "return"]
         print_table(headings, list(map(_cells, result.ratings)))
     if plot is not None:
-        result.plot(plot)
+        result.plot(plot, against=against)
 
 
 def _cells(rating: Rating) -> list[str]:

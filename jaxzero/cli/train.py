@@ -1,40 +1,40 @@
-"""`jaxzero train`."""
+"""The command `jaxzero train`."""
 
 import contextlib
 import dataclasses
-import shlex
-import sys
 from pathlib import Path
 
 import tyro
 
-from jaxzero._utils.hosts import from_each, is_lead
 from jaxzero.algorithms.config import RunConfig
-from jaxzero.cli.errors import UNFINISHED
-from jaxzero.cli.flags import parse_changes
+from jaxzero.cli.flags import parse_changes, split_flags
 from jaxzero.cli.hosts import Hosts, on_hosts
-from jaxzero.cli.output import print_json
+from jaxzero.cli.results import print_results
 from jaxzero.errors import UserError
-from jaxzero.games.own import source_of
 from jaxzero.games.registry import is_built_in_name
+from jaxzero.runs.cpu_devices import reserve_cpu_devices
 from jaxzero.runs.recipes import Recipe
-from jaxzero.runs.run import Run
-from jaxzero.storage.folder import RunFolder
+from jaxzero.runs.user_algorithms import names_user_code
 from jaxzero.training.api import train
 
-USAGE = """Trains a preset (see `jaxzero list`) or a .toml config. PRESET-accelerator is the same
-preset with sizes for one GPU or TPU; those sizes have not been measured on one.
+USAGE = "jaxzero train PRESET|FILE.toml|FILE.py:NAME [--out DIR] [--resume] [--seeds K] [--json]"
+DESCRIPTION = """Trains a preset (see `jaxzero list`), a .toml config, or your own algorithm.
+PRESET-accelerator is the same preset with sizes for one GPU or TPU; those sizes have not been
+measured on one. In FILE.py:NAME, NAME is a function make(env, config) that returns a
+jaxzero.Algorithm, or a subclass of jaxzero.Algorithm.
 
---out DIR is the run's folder, by default a fresh one under runs/. --resume continues the run in DIR
-with its stored settings, if there is one. --seeds K trains K runs at once, in DIR/seed-N.
+--out DIR is the run's folder, which by default is a new one under runs/. --resume continues the run
+in DIR with its stored settings, if there is one. --seeds K trains K runs at once, in DIR/seed-N.
 --hosts.detect joins several processes, as does --hosts.coordinator ADDRESS:PORT with --hosts.count
 and --hosts.index. --json prints the result as JSON.
 
-Every setting below is a flag too; the defaults shown are those of {source}."""
+Every setting below is a flag too. The defaults shown are those of {source}."""
 
 
 @dataclasses.dataclass(frozen=True)
 class Options:
+    """The flags of `train` that are not settings. `DESCRIPTION` explains them."""
+
     out: Path
     resume: bool
     seeds: int
@@ -43,66 +43,60 @@ class Options:
 
 
 def main(arguments: list[str]) -> int:
-    named = bool(arguments) and not arguments[0].startswith("-")
-    source = arguments[0] if named else "alphazero"
-    recipe = Recipe.named(source)
+    is_named = bool(arguments) and not arguments[0].startswith("-")
     if {"-h", "--help"} & set(arguments):
-        defaults, caveat = _defaults_to_show(recipe)
-        tyro.cli(
-            recipe.family.config_type,
-            default=defaults,
-            prog="jaxzero train PRESET|FILE.toml [--out DIR] [--resume] [--seeds K] [--json]",
-            description=USAGE.format(source=source + caveat),
-            args=["--help"],
+        _show_help(arguments[0] if is_named else "alphazero")
+    if not is_named:
+        raise UserError(
+            "name a preset, a .toml file or FILE.py:NAME first, as in: jaxzero train connect-four"
         )
-    if not named:
-        raise UserError("name a preset or a .toml file first, as in: jaxzero train connect-four")
-    changes = parse_changes(Options, recipe.family.config_type, "train", arguments[1:])
-    as_json, hosts = changes.pop("json", False), Hosts(**changes.pop("hosts", {}))
-    return on_hosts(
-        hosts, lambda: report(train(source, **changes), as_json=as_json), ["train", *arguments]
-    )
+    source, *flags = arguments
+    # Importing a user's algorithm may start JAX, so the hosts and devices are settled before that.
+    early_flags, _ = split_flags(flags, _is_about_hardware)
+    early = parse_changes([Options, RunConfig], "train", early_flags)
+    hosts = Hosts(**early.pop("hosts", {}))
+
+    def run() -> int:
+        if names_user_code(source):
+            reserve_cpu_devices(RunConfig().replace(**early))
+        changes = parse_changes([Options, _config_type(Recipe.named(source))], "train", flags)
+        changes.pop("hosts", None)
+        as_json = changes.pop("json", False)
+        trained = train(source, **changes)
+        home = trained[0].path.parent if isinstance(trained, list) else trained.path
+        return print_results(trained, home, as_json=as_json)
+
+    return on_hosts(hosts, run, ["train", *arguments])
+
+
+def _is_about_hardware(flag: str) -> bool:
+    return flag in ("--devices", "--cpu-devices") or flag.startswith("--hosts.")
+
+
+def _config_type(recipe: Recipe) -> type[RunConfig]:
+    """Returns the class whose settings are flags."""
+    if recipe.code is not None and not recipe.code.takes_config:
+        return RunConfig
+    return recipe.family.config_type
+
+
+def _show_help(source: str) -> None:
+    """Prints the help with the settings of `source`, and exits."""
+    defaults, caveat = _defaults_to_show(Recipe.named(source))
+    description = DESCRIPTION.format(source=source + caveat)
+    tyro.cli(type(defaults), default=defaults, prog=USAGE, description=description, args=["--help"])
 
 
 def _defaults_to_show(recipe: Recipe) -> tuple[RunConfig, str]:
-    """The settings for `--help`, and a remark on what they still lack."""
+    """Returns the settings for `--help`, and a remark on what may still change them."""
     config, preset = recipe.config(), recipe.preset
+    if recipe.code is not None and not recipe.code.takes_config:
+        return RunConfig(), " if it does not set its own"
     if preset is not None and preset.sized:
         return config, ", before it is sized to --env and the devices"
     if preset is None or not preset.scaled:
         return config, ""
-    if is_built_in_name(config.env):  # Asking for help must not run a user's code.
+    if is_built_in_name(config.env):  # Asking for help must not run the code of a user's game.
         with contextlib.suppress(UserError):  # An emulator's extra may be missing.
             return recipe.config_for(recipe.make_env()), ""
     return config, ", before it is scaled to an accelerator"
-
-
-def report(trained: Run | list[Run], *, as_json: bool) -> int:
-    """Prints where each run stands, a line each, and gives the exit code."""
-    finished = is_lead() and _print_runs(trained, as_json)
-    return 0 if from_each(finished).any() else UNFINISHED
-
-
-def _print_runs(trained: Run | list[Run], as_json: bool) -> bool:
-    """Also says whether they are all finished."""
-    runs, home = (
-        (trained, trained[0].path.parent)
-        if isinstance(trained, list)
-        else ([trained], trained.path)
-    )
-    finished = [run.finished for run in runs]
-    for run, done in zip(runs, finished, strict=True):
-        last = (run.metrics or [{}])[-1]
-        if as_json:
-            print_json({"path": str(run.path), "finished": done} | last)
-        elif last:
-            work = f"{last['iteration']:,} iterations, {last['env_steps']:,} positions"
-            print(f"{run.path}: {work}, {last['seconds']:.0f} s")
-    if not all(finished):
-        command = RunFolder(home).resume_command + _env_flag(runs[0])
-        print(f"Saved early. To go on: {command}", file=sys.stderr)
-    return all(finished)
-
-
-def _env_flag(run: Run) -> str:
-    return f" --env {shlex.quote(source_of(run.env))}" if "env" in run.algorithm.own_parts else ""

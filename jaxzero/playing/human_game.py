@@ -1,4 +1,4 @@
-"""A person's side of a game against an agent, whatever shows it."""
+"""A person's game against an agent, which both the terminal and the notebook widget show."""
 
 import dataclasses
 import secrets
@@ -14,22 +14,30 @@ from jaxzero.evaluation.analysis import best_actions
 from jaxzero.evaluation.game import Game
 from jaxzero.runs.agents import agent_and_env
 from jaxzero.runs.player import Player
+from jaxzero.runs.user_algorithms import GivenAlgorithms
 from jaxzero.viz.scene import SEATS
 
 Seat = Literal["first", "second"]
 Strength = Literal["easy", "medium", "hard"]
 RANDOM_SHARES = {"easy": 0.4, "medium": 0.15, "hard": 0}
-"""Of the agent's moves."""
+"""The share of the agent's moves that are random, at each strength."""
 
 
 @dataclasses.dataclass
 class HumanGame:
-    """The agent has both seats of the game, so that it can advise from what the person sees."""
+    """A game between a person and an agent, with hints and undo.
+
+    The agent is given both seats, so that it can advise the person from what the person sees.
+
+    Attributes:
+        seat: The person's seat, which is 0 for the first player.
+        random_share: The share of the agent's moves that are random.
+        turns: Each position at which the person was to move, and then the last if the game is over.
+    """
 
     seat: int
     random_share: float
     turns: list[Game]
-    """Each position at which the person was to move, and then perhaps the last."""
 
     @classmethod
     def against(
@@ -41,21 +49,24 @@ class HumanGame:
         strength: Strength,
         simulations: int | None,
         seed: int | None,
+        algorithm: GivenAlgorithms | None = None,
     ) -> Self:
+        """Starts a game against the agent `name`. The arguments are those of `jaxzero.play`."""
         number = SEATS.index(checked("seat", seat, Seat))
         share = RANDOM_SHARES[checked("strength", strength, Strength)]
         seed = checked("seed", secrets.randbits(30) if seed is None else seed, Whole)
-        agent, game = agent_and_env(name, env, simulations)
+        agent, game = agent_and_env(name, env, simulations, algorithm)
         if game.num_players != 2:
             raise UserError(f"{game.name} is not a game for two; watch it with eval --video")
-        sitting = cls(number, share, [])
-        sitting._go_on(Game.start(game, [agent, agent], seed))
-        if not sitting.game.finished:  # Compile a move now, and not while the person waits for one.
-            sitting.game.after(sitting.game.choice())
-        return sitting
+        started = cls(number, share, [])
+        started._play_agents_moves(Game.start(game, [agent, agent], seed))
+        if not started.game.finished:  # Compile a move now, and not while the person waits for one.
+            started.game.after(started.game.choice())
+        return started
 
     @property
     def game(self) -> Game:
+        """The present position."""
         return self.turns[-1]
 
     @property
@@ -66,36 +77,41 @@ class HumanGame:
 
     @property
     def has_stones(self) -> bool:
+        """Whether the game is drawn as a board with stones, and not only as cards."""
         return any(not grid.cards for grid in self.game.env.scene(self.game.state, self.seat))
 
     def understood(self, typed: str) -> int | None:
-        """The legal action that `typed` names, also in the notation of position files."""
+        """Returns the legal action that `typed` names, in play's or position files' notation."""
         written = self.game.env.action_names
         known = {written[action]: action for action in self.moves.values()} | self.moves
-        loosely = {_plain(name): action for name, action in known.items()}
-        return known.get(typed.strip(), loosely.get(_plain(typed)))
+        loosely = {_normalise(name): action for name, action in known.items()}
+        return known.get(typed.strip(), loosely.get(_normalise(typed)))
 
     def move(self, action: int) -> None:
-        self._go_on(self.game.after(action))
+        """Plays the person's `action`, and then the agent's replies."""
+        self._play_agents_moves(self.game.after(action))
 
     def undo(self) -> bool:
-        """Takes back the person's last move and the replies, if it can. Dice will fall the same."""
+        """Takes back the person's last move and the replies, and returns whether it could.
+
+        The dice will fall as they did before, but the cards that are not yet dealt are shuffled.
+        """
         hidden = self.game.env.hidden_information
         if len(self.turns) < 2 or (hidden and self.game.finished):
             return False
         seed = self.turns.pop().seed
-        if hidden:  # Or the person would know a card to come, which the agent may then draw.
+        if hidden:  # Otherwise the person would know a card to come from the deck.
             self.turns[-1] = dataclasses.replace(self.game, seed=seed + 1)
         return True
 
     def restart(self) -> None:
-        """A new game, with new luck."""
+        """Starts a new game, with new cards or dice."""
         game, self.turns = self.game, []
-        self._go_on(Game.start(game.env, game.players, game.seed + 1))
+        self._play_agents_moves(Game.start(game.env, game.players, game.seed + 1))
 
     @property
     def news(self) -> str:
-        """What has happened since the person last had the turn."""
+        """A description of the moves that were made since the person's previous turn."""
         known = len(self.turns[-2].events) if len(self.turns) > 1 else 0
         who = {self.seat: "You", 1 - self.seat: "jaxzero", CHANCE: "Chance"}
         secret = self.game.env.hidden_information and not self.game.env.open_moves
@@ -106,21 +122,25 @@ class HumanGame:
 
     @property
     def verdict(self) -> str:
-        """The result, or the agent's estimate. Its own would give away the cards that it holds."""
+        """The result of the game, or until then the agent's estimate of the person's return.
+
+        The estimate is made from the person's seat, so that it does not reveal the agent's cards.
+        """
         game, mine = self.game, self.game.returns[self.seat]
         if not game.finished and not game.players[self.seat].estimates:
             return ""
         if not game.finished:
-            scale = " (-1 is a loss, +1 a win)" * (game.env.max_return == 1)
+            scale = " (-1 is a loss, +1 a win)" if game.env.max_return == 1 else ""
             return f"Its estimate for you: {mine + game.decision.value:+.2f}{scale}."
         if not game.env.zero_sum and game.env.num_players == 2:
             mine -= game.returns[1 - self.seat]
-        margin = f" by {abs(mine):g}" * (game.env.max_return != 1)
+        margin = f" by {abs(mine):g}" if game.env.max_return != 1 else ""
         result = "It is a draw" if mine == 0 else f"You {'win' if mine > 0 else 'lose'}{margin}"
-        return result + ", at the move limit" * bool(game.state.truncated) + "."
+        return f"{result}, at the move limit." if game.state.truncated else f"{result}."
 
     @property
     def hint(self) -> str:
+        """The move that the agent would make in the person's place, with its likeliest moves."""
         game = self.game
         if game.finished:
             return "The game is over."
@@ -129,11 +149,11 @@ class HumanGame:
         shares = ", ".join(f"{names[action]}: {policy[action]:.0%}" for action in likely)
         return f"Hint: {names[int(best_actions(game.players[0], game.decision))]} ({shares})."
 
-    def _go_on(self, game: Game) -> None:
+    def _play_agents_moves(self, game: Game) -> None:
         while not game.finished and game.mover != self.seat:
             game = game.after(game.choice(self.random_share))
         self.turns.append(game)
 
 
-def _plain(name: str) -> str:
+def _normalise(name: str) -> str:
     return "".join(name.casefold().split())

@@ -1,12 +1,16 @@
-"""Playing in a notebook."""
+"""Playing against an agent in a Jupyter notebook."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from jaxzero.envs.base import Env
 from jaxzero.errors import import_extra
 from jaxzero.playing.human_game import HumanGame, Seat, Strength
 from jaxzero.runs.player import Player
+from jaxzero.runs.user_algorithms import GivenAlgorithms
+
+if TYPE_CHECKING:
+    from jaxzero.playing.widget import Board
 
 
 def play(
@@ -17,20 +21,39 @@ def play(
     strength: Strength = "hard",
     simulations: int | None = None,
     seed: int | None = None,
-) -> Any:
-    """A board to click in Jupyter, on which you play `agent`. It needs the `notebooks` extra.
+    algorithm: GivenAlgorithms | None = None,
+) -> "Board":
+    """Returns a clickable board for Jupyter, on which you play against `agent`.
+
+    It needs jaxzero's `notebooks` extra.
 
     Args:
-        agent: a run, or a name as `make_agent` takes them.
-        seat: yours.
-        strength: at `medium` and `easy`, some of the agent's moves are random.
-        seed: for cards, dice and those moves; by default a new one.
+        agent: A `Run` or `Player`, or a name as `make_agent` takes them.
+        env: The game. It is needed if it is your own, or if the agent is a bot.
+        seat: Whether you move `"first"` or `"second"`.
+        strength: At `"hard"` the agent plays its best. At `"medium"` 15% of its moves are random,
+            and at `"easy"` 40% are.
+        simulations: The search budget of a trained agent. By default it is the one in its config,
+            and with 0 the raw network plays.
+        seed: The seed of the cards, the dice and the random moves. By default it is a new one.
+        algorithm: Your own algorithm as `load` takes it, if `agent` names a run that needs it.
 
     Returns:
         A widget, whose `move(name)`, `undo()`, `hint()` and `restart()` do what clicks do.
+
+    Raises:
+        UserError: If the game is not for two players, or the extra is not installed.
     """
     import_extra("anywidget", "notebooks")
     from jaxzero.playing.widget import Board
 
-    options: Any = {"seat": seat, "strength": strength, "simulations": simulations, "seed": seed}
-    return Board(HumanGame.against(agent, env=env, **options))
+    game = HumanGame.against(
+        agent,
+        env=env,
+        seat=seat,
+        strength=strength,
+        simulations=simulations,
+        seed=seed,
+        algorithm=algorithm,
+    )
+    return Board(game)

@@ -1,64 +1,78 @@
-"""Runs that differ only in their seeds, and what their folders say. No code of theirs is run."""
+"""Groups the runs that differ only in their seeds. It reads their folders, and runs no code."""
 
 import dataclasses
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from jaxzero.errors import UserError
-from jaxzero.runs.curves import Columns, aligned, read_columns
+from jaxzero.runs.curves import Columns, align_logs, read_columns
 from jaxzero.storage.folder import RunFolder
 from jaxzero.storage.metrics import COUNTS
-from jaxzero.viz.curves import thinned
+from jaxzero.viz.curves import downsample
 
 MAX_RUNS, MAX_GROUPS = 256, 32
 POINTS = 160
-"""On a curve, at most. Each is then the mean of a stretch of iterations."""
-AXES = ("iteration", "env_steps", "seconds")
+"""The most points on a curve. Each point of a longer curve is a mean over several iterations."""
+SOURCE_HINTS = ("run.algorithm_source", "run.config_source")
+"""Where a user's code was. That may differ between the seeds of one config, after a resume."""
 
 
 @dataclasses.dataclass
 class Group:
-    settings: dict[str, Any]
-    """By dotted name, but for the seed."""
-    folders: dict[int, RunFolder]
-    """By seed."""
+    """The seeds of one config.
+
+    Attributes:
+        settings: The settings that they share, by dotted name.
+        folders: The run folder of each seed.
+        homes: The folder that each seed was found in: the one that the user gave, or its part of a
+            sweep.
+        logs: The metrics of each seed that has any.
+    """
+
+    settings: dict[str, object]
+    folders: dict[object, RunFolder]
     homes: list[Path]
-    """As the user gave them."""
     logs: list[Columns] = dataclasses.field(default_factory=list)
 
     @property
     def name(self) -> str:
+        """The group's label in the report."""
         return ", ".join(map(str, dict.fromkeys(self.homes)))
 
-    def takes(self, settings: dict[str, Any], seed: int, home: Path) -> bool:
-        """Users' own parts cannot be compared, so those must also have been trained together."""
-        comparable = not settings.get("run.own_parts") or home in self.homes
-        return settings == self.settings and seed not in self.folders and comparable
+    def accepts(self, settings: dict[str, object], seed: object, home: Path) -> bool:
+        """Returns whether a run is another seed of this group.
+
+        Users' own parts cannot be compared, so runs with such parts must also share their folder.
+        """
+        if seed in self.folders or (settings.get("run.own_parts") and home not in self.homes):
+            return False
+        names = (settings.keys() | self.settings.keys()) - {*SOURCE_HINTS}
+        return all(settings.get(name) == self.settings.get(name) for name in names)
 
     def total(self, count: str) -> float:
-        """At the end, as a mean over the seeds."""
+        """Returns the last value of a count such as `env_steps`, as a mean over the seeds."""
         return float(np.mean([log[count][-1] for log in self.logs]))
 
     def curves(self) -> dict[str, dict[str, list[float]]]:
-        """Each metric's mean, and its lowest and highest seed's, with their places on each axis."""
-        (_, metrics), curves = aligned(self.logs), {}
-        places = {axis: np.nanmean(metrics[axis], axis=0) for axis in AXES}
+        """Returns each metric's mean, its lowest and highest seed, and its places on each axis."""
+        _, metrics = align_logs(self.logs)
+        places = {axis: np.nanmean(metrics[axis], axis=0) for axis in COUNTS}
+        curves = {}
         for name, values in metrics.items():
             known = np.isfinite(values).any(axis=0)
             if known.any() and name not in COUNTS and not name.startswith("run_"):
-                seeds = thinned(values[:, known], POINTS)
-                curve = {axis: thinned(places[axis][known], POINTS) for axis in AXES}
+                seeds = downsample(values[:, known], POINTS)
+                curve = {axis: downsample(places[axis][known], POINTS) for axis in COUNTS}
                 curve["mean"] = np.nanmean(seeds, axis=0)
                 if len(seeds) > 1:
                     curve |= {"low": np.nanmin(seeds, axis=0), "high": np.nanmax(seeds, axis=0)}
-                curves[name] = {part: _rounded(numbers) for part, numbers in curve.items()}
+                curves[name] = {part: _round(numbers) for part, numbers in curve.items()}
         return curves
 
     def phases(self) -> dict[str, float]:
-        """Seconds in each, as a mean over the seeds. An emulator's are part of their phase's."""
+        """Returns the mean seconds in each phase. An emulator's time counts in its phase."""
         timed = [name for name in self.logs[0] if name.endswith("_seconds")]
         phases = {
             name.removesuffix("_seconds").replace("_", " "): float(
@@ -73,14 +87,16 @@ class Group:
 
 
 def read_groups(homes: Sequence[RunFolder]) -> list[Group]:
+    """Reads the runs in `homes`. Each is a run's folder, a folder of seeds or a sweep's folder."""
+    homes = [point for home in homes for point in home.sweep_points or [home]]
     found = {run.path.resolve(): (home, run) for home in homes for run in home.runs}
     if len(found) > MAX_RUNS:
         raise UserError(f"a report holds up to {MAX_RUNS} runs, not {len(found)}; give fewer")
     groups: list[Group] = []
     for home, run in found.values():
-        settings = dict(_flattened(run.read_config()))
+        settings = dict(_flatten(run.read_config()))
         seed = settings.pop("seed", 0)
-        group = next((each for each in groups if each.takes(settings, seed, home.path)), None)
+        group = next((each for each in groups if each.accepts(settings, seed, home.path)), None)
         if group is None:
             groups.append(group := Group(settings, {}, []))
         group.folders[seed] = run
@@ -97,22 +113,22 @@ def read_groups(homes: Sequence[RunFolder]) -> list[Group]:
 
 
 def settings_table(groups: Sequence[Group]) -> dict[str, list[str]]:
-    """Every setting's value in each group, as it would be typed."""
+    """Returns every setting's value in each group, as it would be typed on the command line."""
 
-    def typed(value: Any) -> str:
+    def typed(value: object) -> str:
         return " ".join(map(str, value)) if isinstance(value, list) else str(value)
 
     names = dict.fromkeys(name for group in groups for name in group.settings)
     return {name: [typed(group.settings.get(name, "")) for group in groups] for name in names}
 
 
-def _flattened(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+def _flatten(table: Mapping[str, object], prefix: str = "") -> Iterator[tuple[str, object]]:
     for name, value in table.items():
         if isinstance(value, dict):
-            yield from _flattened(value, f"{prefix}{name}.")
+            yield from _flatten(value, f"{prefix}{name}.")
         else:
             yield prefix + name, value
 
 
-def _rounded(numbers: np.ndarray) -> list[float]:
+def _round(numbers: np.ndarray) -> list[float]:
     return [float(f"{number:.5g}") for number in numbers.tolist()]

@@ -1,10 +1,10 @@
-"""`report`: from run folders to the page. `page.js` draws its curves and steps its games."""
+"""Writes the HTML report of some runs. `page.js` draws its curves and steps through its games."""
 
 import base64
 import gzip
 import json
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import jinja2
 
@@ -14,13 +14,14 @@ from jaxzero.envs.base import Env
 from jaxzero.games.registry import given_env
 from jaxzero.reporting.games import show_games
 from jaxzero.reporting.groups import read_groups, settings_table
-from jaxzero.runs.curves import Runs, folder_of, listed
+from jaxzero.runs.curves import Runs, folder_of, list_runs
 from jaxzero.runs.run import Run
+from jaxzero.runs.user_algorithms import GivenAlgorithms, resolve_algorithms
 from jaxzero.search.config import Simulations
 
 GameCount = Annotated[int, Bounds(0, 10, "a whole number from 0 to 10")]
 HEADING = b"<!doctype html>\n<!-- A jaxzero report -->"
-"""How `page.html` begins."""
+"""The first bytes of `page.html`, by which an earlier report is recognised."""
 
 
 def report(
@@ -31,27 +32,40 @@ def report(
     simulations: int | None = None,
     env: str | Env | None = None,
     seed: int = 0,
+    algorithm: GivenAlgorithms | None = None,
 ) -> Path:
-    """Writes one self-contained page that compares `runs`: `Run`s, folders, or folders of seeds.
+    """Writes one self-contained HTML page that compares runs.
+
+    The page has their learning curves, their time per phase, the settings in which they differ, and
+    games to step through. Runs that differ only in their seeds share one curve.
 
     Args:
-        out: ends in `.html`. It may replace an earlier report, and no other file.
-        games: to step through, for each run or group of seeds.
-        simulations: in those games; by default each agent's own.
-        env: your own game, to show games of the runs that play it.
+        runs: A `Run`, a run's folder, or a folder of seeds or of a sweep; or a list of these.
+        out: The page's `.html` file. It may replace an earlier report, but no other file.
+        games: How many self-play games to show for each run or group of seeds, from 0 to 10.
+        simulations: The search budget in those games. By default each agent has its own.
+        env: Your own game, to show the games of the runs that play it.
+        seed: The seed of the first game.
+        algorithm: Your own algorithm as `load` takes it, or a list of several, to show the games of
+            the runs that need it. Everything else on the page needs none of your code.
+
+    Returns:
+        The path of the page.
+
+    Raises:
+        UserError: If a folder holds no run, or `out` exists and is not a report.
     """
     if not _is_report(out := Path(out)):
         require_new(out, ".html", ".htm")
-    count, seed, given = (
-        checked("games", games, GameCount),
-        checked("seed", seed, Whole),
-        listed(runs),
-    )
+    count, seed = checked("games", games, GameCount), checked("seed", seed, Whole)
+    given = list_runs(runs)
     checked("simulations", simulations or None, Simulations | None)
     opened = [run for run in given if isinstance(run, Run)]
     groups = read_groups(list(map(folder_of, given)))
-    game = given_env(env)
-    shown = show_games(groups, opened, game, count=count, simulations=simulations, seed=seed)
+    game, algorithms = given_env(env), resolve_algorithms(algorithm)
+    shown = show_games(
+        groups, opened, game, algorithms, count=count, simulations=simulations, seed=seed
+    )
     data = [
         {"name": group.name, "curves": group.curves()} | own._asdict()
         for group, own in zip(groups, shown, strict=True)
@@ -78,7 +92,7 @@ def _is_report(file: Path) -> bool:
         return opened.read(len(HEADING)) == HEADING
 
 
-def _template() -> Any:
+def _template() -> jinja2.Template:
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         autoescape=True,

@@ -1,4 +1,4 @@
-"""Agents by name."""
+"""Makes an agent from its name: a bot, a policy file, a trained run or a user's own code."""
 
 from pathlib import Path
 
@@ -12,74 +12,125 @@ from jaxzero.exact.policy_files import read_policy, table_agent
 from jaxzero.games.bots import GAME_BOTS
 from jaxzero.games.registry import BUILT_IN, given_env
 from jaxzero.runs.player import Player
-from jaxzero.runs.run import load
+from jaxzero.runs.run import load_to_play
+from jaxzero.runs.user_algorithms import GivenAlgorithms, names_user_code, resolve_algorithms
+from jaxzero.runs.user_bots import import_bot
 from jaxzero.search.config import MAX_SIMULATIONS
 from jaxzero.storage.compilation_cache import use_compilation_cache
 from jaxzero.storage.exports import SHIPPED
 from jaxzero.storage.weights import Weights
 
 PLAIN_BOTS = {"random": lambda env: random_agent(), **GAME_BOTS}
-# Each takes a number after a colon: a usual one, and the most it may be.
 BOTS = {"minimax": (minimax_agent, 4, 64), "mcts": (rollout_agent, 1000, MAX_SIMULATIONS)}
+"""The bots that take a number after a colon, each with a usual number and the largest allowed."""
 
 
-def make_agent(name: str | Path, env: Env, simulations: int | None = None) -> Agent:
-    """The player of `env` called `name`: a bot, a `.json` policy, or anything that `load` opens.
-
-    The bots are `random`, `minimax:N` and `mcts:N`; for Pig, `optimal`; and for Lost Cities,
-    `discard-only` and `heuristic`.
+def make_agent(
+    name: str | Path,
+    env: Env,
+    simulations: int | None = None,
+    *,
+    algorithm: GivenAlgorithms | None = None,
+) -> Agent:
+    """Returns the agent called `name`, ready to play `env`.
 
     Args:
-        simulations: for a trained agent: by default its config's, and with 0 the raw network.
+        name: A bot, a `.json` policy, or anything that `load` opens. The built-in bots are
+            `random`, `minimax:N` and `mcts:N`; for Pig, `optimal`; and for Lost Cities,
+            `discard-only` and `heuristic`. Your own bot is `my_bot.py:NAME`, which runs that file.
+            There, `NAME` is an `Agent`; or a function `NAME(timestep)`, whose parameter must have
+            that name, which returns the action for one position; or a function `NAME(env)` that
+            returns either of those.
+        env: The game.
+        simulations: The search budget of a trained agent. By default it is the one in its config,
+            and with 0 the raw network plays.
+        algorithm: Your own algorithm as `load` takes it, or a list of several. It is used only if
+            `name` is a run that needs it.
+
+    Returns:
+        An agent for `play_match`, `tournament` or your own loop.
+
+    Raises:
+        UserError: If there is no such agent, or if it plays another game.
+
+    Example:
+        >>> import jaxzero as jz
+        >>> import jax
+        >>> env = jz.make_env("tic-tac-toe")
+        >>> agent = jz.make_agent("random", env)
+        >>> jz.play_match(env, agent, agent, 4, jax.random.key(0)).games
+        4
     """
     use_compilation_cache()
+    algorithms = resolve_algorithms(algorithm)
     if is_trained(name):
-        return load(name, env=env).agent(simulations)
+        return load_to_play(name, env, algorithms).agent(simulations)
+    if _is_built_in_bot(name):
+        return _built_in_bot(str(name), env)
     if _is_policy(name):
         return table_agent(tree := game_tree(env), read_policy(tree, Path(name)))
-    return _bot(str(name), env)
+    assert isinstance(name, str)
+    return import_bot(name, env)
 
 
 def agent_and_env(
-    name: str | Path | Player, env: str | Env | None, simulations: int | None
+    name: str | Path | Player,
+    env: str | Env | None,
+    simulations: int | None,
+    algorithm: GivenAlgorithms | None = None,
 ) -> tuple[Agent, Env]:
-    """As `make_agent`, on `env` or else the game that the agent was trained on."""
-    if isinstance(name, Player) or is_trained(name):
-        player = name if isinstance(name, Player) else load(name, env=env)
+    """Returns an agent as `make_agent` does, and its game, which a trained agent knows itself."""
+    if isinstance(name, Player):
+        return name.agent(simulations), name.env
+    if is_trained(name):
+        player = load_to_play(name, given_env(env), resolve_algorithms(algorithm))
         return player.agent(simulations), player.env
-    game = named_env(env, name)
-    return make_agent(name, game), game
+    game = require_env(env, name)
+    return make_agent(name, game, algorithm=algorithm), game
 
 
-def named_env(env: str | Env | None, agent: object) -> Env:
-    """`env`, which must be given, for an `agent` that does not say what it plays."""
+def require_env(env: str | Env | None, agent: object) -> Env:
+    """Returns the game `env`, which must be given because `agent` does not say what it plays."""
     if (game := given_env(env)) is None:
-        raise UserError(f"{agent} does not say what it plays; name a game with --env")
+        raise UserError(f"{agent} does not say which game it plays; name one with --env")
     return game
 
 
 def is_trained(name: str | Path) -> bool:
-    """Whether `name` is one for `load`. If not, it must be a bot's or a policy's."""
-    is_bot = isinstance(name, str) and (name in PLAIN_BOTS or name.partition(":")[0] in BOTS)
-    if is_bot or _is_policy(name):
+    """Returns whether `name` is for `load`, as opposed to a bot or a policy file.
+
+    Raises:
+        UserError: If it is none of these.
+    """
+    if _is_built_in_bot(name) or _is_policy(name) or is_user_bot(name):
         return False
-    if not Weights.named(name).path.exists():
-        bots = [*PLAIN_BOTS, *(f"{bot}:{default}" for bot, (_, default, _) in BOTS.items())]
-        runs = [str(file.parent) for file in Path(name).parent.glob("*/config.toml")]
-        if name in BUILT_IN:
-            raise UserError(
-                f"{name} is a game, for which no network is shipped; name a run, or a bot as in: "
-                f"random --env {name}"
-            )
-        raise unknown("agent or run folder", str(name), [*SHIPPED, *bots, *runs[:20]])
-    return True
+    if Weights.named(name).path.exists():
+        return True
+    if name in BUILT_IN:
+        raise UserError(
+            f"{name} is a game, for which no network is shipped; name a run, or a bot as in: "
+            f"random --env {name}"
+        )
+    bots = [*PLAIN_BOTS, *(f"{bot}:{default}" for bot, (_, default, _) in BOTS.items())]
+    runs = [str(file.parent) for file in Path(name).parent.glob("*/config.toml")]
+    raise unknown("agent or run folder", str(name), [*SHIPPED, *bots, *runs[:20]])
+
+
+def is_user_bot(name: str | Path) -> bool:
+    """Returns whether `name` is that of a user's own bot. A folder of that name comes first."""
+    is_code = isinstance(name, str) and names_user_code(name) and not _is_built_in_bot(name)
+    return is_code and not Path(name).is_dir()
+
+
+def _is_built_in_bot(name: str | Path) -> bool:
+    return isinstance(name, str) and (name in PLAIN_BOTS or name.partition(":")[0] in BOTS)
 
 
 def _is_policy(name: str | Path) -> bool:
     return Path(name).suffix.lower() == ".json" and not Path(name).is_dir()
 
 
-def _bot(name: str, env: Env) -> Agent:
+def _built_in_bot(name: str, env: Env) -> Agent:
     if name in PLAIN_BOTS:
         return PLAIN_BOTS[name](env)
     kind, _, number = name.partition(":")

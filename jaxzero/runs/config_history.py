@@ -1,4 +1,4 @@
-"""Which settings trained each part of a run, whose `config.toml` may be edited before a resume.
+"""Records which settings trained each part of a run, since they may change when it is resumed.
 
 `configs/N.toml` holds the settings that were in force after iteration N.
 """
@@ -10,16 +10,17 @@ from jaxzero._utils.files import writing_atomically
 from jaxzero.algorithms.config import RunConfig
 from jaxzero.config.base import first_difference
 from jaxzero.config.toml import read_toml
-from jaxzero.runs.recipes import Recipe, locating_errors_in
+from jaxzero.runs.recipes import locating_errors_in
 from jaxzero.runs.stored import ABOUT_THE_RUN
+from jaxzero.runs.stored_configs import class_defaults, settings_in
 from jaxzero.storage.folder import RunFolder
 
 NOT_TRAINING = ABOUT_THE_RUN | {"play"}
-"""Settings for which the present values hold, even for earlier weights."""
+"""The settings whose present values also hold for earlier weights."""
 
 
 def record_config(folder: RunFolder, config: RunConfig, iteration: int) -> None:
-    """Notes that the run goes on from `iteration` with its present `config`, if that is new."""
+    """Records that the run continues from `iteration` with `config`, if those settings are new."""
     for start, file in _records(folder).items():
         if start >= max(iteration, 1):  # No checkpoint kept what these settings trained.
             file.unlink()
@@ -27,19 +28,22 @@ def record_config(folder: RunFolder, config: RunConfig, iteration: int) -> None:
         earlier = config_at(folder, config, iteration)
         if (change := first_difference(earlier, config, labels=("before", "now"))) is None:
             return
-        message = "%s goes on from iteration %d with changed settings: %s"
+        message = "%s continues from iteration %d with changed settings: %s"
         logging.getLogger("jaxzero").warning(message, folder.path, iteration, change)
     with writing_atomically(folder.config_history / f"{iteration}.toml") as draft:
         draft.write_bytes(folder.config_file.read_bytes())
 
 
 def config_at(folder: RunFolder, present: RunConfig, iteration: int) -> RunConfig:
-    """The settings with which the run made `iteration`, as far as they were recorded."""
+    """Returns the settings that trained `iteration`, or `present` if the run has no record.
+
+    The result has the class of `present`, so this works for a user's own config class too.
+    """
     if not (records := _records(folder)):
         return present
     file = records[max((start for start in records if start < iteration), default=min(records))]
     with locating_errors_in(file):
-        recorded = Recipe.from_table(read_toml(file)).config()
+        recorded = class_defaults(present).replace(**settings_in(read_toml(file)))
     kept = {name: getattr(present, name) for name in NOT_TRAINING if hasattr(present, name)}
     return recorded.replace(**kept)
 

@@ -11,7 +11,7 @@ MAX_CPU_DEVICES = 256
 
 
 def reserve_cpu_devices(config: RunConfig) -> None:
-    """Asks for virtual CPU devices, which works only before JAX's first computation."""
+    """Asks for the virtual CPU devices of `config`, which works only before JAX computes."""
     already = max(jax.config.jax_num_cpu_devices, 1)  # type: ignore[attr-defined]
     if already < (count := config.devices or one_per_core(config)) <= MAX_CPU_DEVICES:
         with contextlib.suppress(RuntimeError):  # Too late; `make_mesh` says so if it matters.
@@ -19,6 +19,9 @@ def reserve_cpu_devices(config: RunConfig) -> None:
 
 
 def one_per_core(config: RunConfig) -> int:
-    """A power of two, which the presets' sizes divide by."""
+    """Returns the number of cores, up to `config.cpu_devices`, rounded down to a power of two.
+
+    The presets' sizes divide by powers of two.
+    """
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     return 2 ** (min(config.cpu_devices, cores or 1).bit_length() - 1)

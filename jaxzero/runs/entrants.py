@@ -1,21 +1,23 @@
-"""Who plays in a tournament: from names, folders and runs to agents."""
+"""Turns the names, folders and runs that enter a tournament into agents."""
 
 import dataclasses
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from jaxzero.agents.base import Agent
+from jaxzero.algorithms.base import Algorithm
 from jaxzero.config.base import Whole, checked
 from jaxzero.envs.arguments import as_call, written_arguments
 from jaxzero.envs.base import Env
 from jaxzero.errors import UserError
 from jaxzero.games.registry import given_env
-from jaxzero.runs.agents import is_trained, make_agent, named_env
+from jaxzero.runs.agents import is_trained, make_agent, require_env
 from jaxzero.runs.player import Player
 from jaxzero.runs.run import Run, load_to_play
+from jaxzero.runs.user_algorithms import UserAlgorithm
 from jaxzero.storage.folder import RunFolder
 from jaxzero.storage.weights import Weights
 
@@ -27,62 +29,82 @@ Entries = Iterable[str | Path | Player] | Mapping[str, Entry]
 
 
 class Entrant(NamedTuple):
+    """An agent in a tournament. A trained one also has its run, and the training behind it."""
+
     agent: Agent
     run: str | None = None
     seconds: float | None = None
+    env_steps: int | None = None
+    updates: int | None = None
 
 
-def enter(
-    agents: Entries, env: str | Env | None, simulations: int | None, snapshots: int | None
+def make_entrants(
+    agents: Entries,
+    env: str | Env | None,
+    simulations: int | None,
+    snapshots: int | None,
+    algorithms: Sequence[Algorithm | UserAlgorithm],
 ) -> tuple[Env, dict[str, Entrant]]:
-    """The game, and the entrants by name, for the arguments of `tournament`."""
-    entries = list(agents.items() if isinstance(agents, Mapping) else _named(agents))
+    """Returns the game, and the entrants by name, for the arguments of `tournament`."""
+    entries = list(agents.items() if isinstance(agents, Mapping) else _with_names(agents))
     if (count := checked("snapshots", snapshots, Whole | None)) is None:
-        count = LONE_RUN_SNAPSHOTS * (len(entries) == 1)
-    _require_field([name for name, _ in entries], least=1)
-    game, players = _loaded(entries, given_env(env))
+        count = LONE_RUN_SNAPSHOTS if len(entries) == 1 else 0
+    _check_names([name for name, _ in entries], least=1)
+    game, players = _load_players(entries, given_env(env), algorithms)
     if game.num_players != 2 or not game.zero_sum:
         raise UserError(f"{game.name} is not a zero-sum game for two; use `jaxzero eval`")
     field: list[tuple[str, Entry]] = []
     for name, entry in entries:
-        field += _over_time(name, players[name], count) if name in players else [(name, entry)]
-    _require_field([name for name, _ in field], least=2)
+        field += _with_snapshots(name, players[name], count) if name in players else [(name, entry)]
+    _check_names([name for name, _ in field], least=2)
 
-    def entrant(entry: Entry) -> Entrant:
-        if isinstance(entry, Player):
-            return Entrant(entry.agent(simulations), str(entry.path), entry.totals["seconds"])
-        return Entrant(entry if isinstance(entry, Agent) else make_agent(entry, game))
+    def make_entrant(entry: Entry) -> Entrant:
+        if not isinstance(entry, Player):
+            return Entrant(entry if isinstance(entry, Agent) else make_agent(entry, game))
+        return Entrant(
+            agent=entry.agent(simulations),
+            run=str(entry.path),
+            seconds=entry.totals["seconds"],
+            env_steps=int(entry.totals["env_steps"]),
+            updates=int(entry.totals["updates"]),
+        )
 
-    return game, {name: entrant(entry) for name, entry in field}
+    return game, {name: make_entrant(entry) for name, entry in field}
 
 
-def _named(agents: Iterable[str | Path | Player]) -> Iterator[tuple[str, Entry]]:
+def _with_names(agents: Iterable[str | Path | Player]) -> Iterator[tuple[str, Entry]]:
+    """Yields each agent with its name. A folder of seeds or a sweep yields each of its runs."""
     for agent in [agents] if isinstance(agents, str | Path | Player) else agents:
         if isinstance(agent, Player):
             yield str(Weights(agent.path, agent.snapshot)), agent
         elif not isinstance(agent, str | Path):
             raise UserError("an agent of your own needs a name; give a dict of names and agents")
-        elif is_trained(agent) and (seeds := RunFolder(Path(agent)).seeds):
-            yield from ((str(seed.path), seed.path) for seed in seeds)
+        elif is_trained(agent) and (folder := RunFolder(Path(agent))).all_runs != [folder]:
+            yield from ((str(run.path), run.path) for run in folder.all_runs)
         else:
             yield str(agent), agent
 
 
-def _loaded(entries: list[tuple[str, Entry]], game: Env | None) -> tuple[Env, dict[str, Player]]:
-    """The trained agents among `entries`, and the one game that they play."""
+def _load_players(
+    entries: list[tuple[str, Entry]],
+    game: Env | None,
+    algorithms: Sequence[Algorithm | UserAlgorithm],
+) -> tuple[Env, dict[str, Player]]:
+    """Returns the one game that all `entries` play, and the trained agents among them."""
     players: dict[str, Player] = {}
     for name, entry in entries:
         if isinstance(entry, str | Path) and is_trained(entry):
-            entry = load_to_play(entry, game, beside=players.values())
+            entry = load_to_play(entry, game, algorithms, beside=players.values())
         if isinstance(entry, Player):
             players[name], game = entry, game or entry.env
             its, ours = (as_call(x.name, written_arguments(x)) for x in (entry.env, game))
             if its != ours:
                 raise UserError(f"{name} plays {its}, not {ours}; leave it out")
-    return named_env(game, entries[0][0]), players
+    return require_env(game, entries[0][0]), players
 
 
-def _over_time(name: str, player: Player, count: int) -> list[tuple[str, Player]]:
+def _with_snapshots(name: str, player: Player, count: int) -> list[tuple[str, Player]]:
+    """Returns up to `count` evenly spread snapshots of a run, ending with its last weights."""
     if count < 2 or not isinstance(player, Run) or player.snapshot is not None:
         return [(name, player)]
     last = player.totals["iteration"]
@@ -93,7 +115,7 @@ def _over_time(name: str, player: Player, count: int) -> list[tuple[str, Player]
     return [*((f"{name}@{each.snapshot}", each) for each in chosen), (name, player)]
 
 
-def _require_field(names: list[str], least: int) -> None:
+def _check_names(names: list[str], least: int) -> None:
     if not least <= len(names) <= MAX_ENTRANTS:
         raise UserError(f"a tournament has 2 to {MAX_ENTRANTS} agents, not {len(names)}")
     if repeated := [name for name in names if names.count(name) > 1]:

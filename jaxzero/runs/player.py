@@ -1,13 +1,13 @@
-"""Trained weights, with the algorithm that plays by them."""
+"""Trained weights, together with the algorithm that plays with them."""
 
 import dataclasses
 import functools
 import json
 from pathlib import Path
-from typing import Any
 
 import jax
 
+from jaxzero._utils.aliases import Params
 from jaxzero._utils.files import require_new, writing_atomically
 from jaxzero.agents.base import Agent
 from jaxzero.algorithms.base import Algorithm, TrainState
@@ -24,59 +24,104 @@ from jaxzero.storage.folder import RunFolder, config_text
 from jaxzero.storage.weights import Weights
 from jaxzero.viz.model import ModelView
 
-REMEMBERED = 16
-"""Algorithms whose shapes and compiled agents are kept, for all the weights that share one."""
+CACHED_ALGORITHMS = 16
+"""How many algorithms keep their shapes and compiled agents, for all the weights that use them."""
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
 class Player:
-    """What `load` gives for an exported file or a shipped network. A `Run` is one too."""
+    """Trained weights that can play, analyse positions and be exported.
+
+    `load` returns a `Player` for an exported file or a shipped network. A `Run` is a `Player` too.
+
+    Attributes:
+        path: The run's folder, or the exported file.
+        algorithm: The algorithm that turns the weights into an agent.
+        config: The settings that trained the weights.
+        snapshot: The iteration whose weights play, if a run was opened as `DIR@ITERATION`.
+    """
 
     path: Path
     algorithm: Algorithm
     config: RunConfig
     snapshot: int | None = None
-    """The iteration whose weights play, if a run was opened as `DIR@ITERATION`."""
 
     @property
     def env(self) -> Env:
+        """The game that the weights were trained on."""
         return self.algorithm.env
 
     @property
-    def params(self) -> Any:
-        """The weights that play, as they were when first used."""
+    def params(self) -> Params:
+        """The weights that play. They are read from the disk once, when they are first used."""
         return self._stored[0]
 
     @property
-    def totals(self) -> dict[str, Any]:
+    def totals(self) -> dict[str, float]:
         """The `iteration`, `env_steps`, `updates` and `seconds` of training behind the weights."""
         return dict(self._stored[1])
 
     def agent(self, simulations: int | None = None) -> Agent:
-        """By default with its config's search, and with 0 the raw network."""
+        """Returns an agent that plays with these weights, with no exploration noise.
+
+        Args:
+            simulations: The search budget for each move. By default it is the one in the config,
+                and with 0 the raw network plays.
+
+        Returns:
+            An agent for `play_match`, `tournament` or your own loop.
+        """
         simulations = checked("simulations", simulations, Whole | None)
         return _agent(self.algorithm, simulations)._replace(params=self.params)
 
     def analyse(self, moves: str = "", simulations: int | None = None) -> Answer:
-        """The agent's view of the position after `moves`, such as `"4453"`."""
+        """Returns the agent's best move, value and policy in one position.
+
+        Args:
+            moves: The moves that lead to the position, in the game's notation, such as `"4453"`.
+            simulations: The search budget, as for `agent`.
+
+        Returns:
+            An `Answer`, which also has the search tree, and draws itself in a notebook.
+
+        Raises:
+            UserError: If a move is illegal, or the game is over.
+        """
         return answer(self.env, self.agent(simulations), str(moves))
 
     def view_model(
         self, *, depth: int | None = None, seed: int = 0, opening_moves: int = 0
     ) -> ModelView:
-        """What MuZero's model predicts along an episode that its agent plays, in every seat.
+        """Compares a learned model's predictions with an episode that its agent plays.
+
+        The agent plays every seat.
 
         Args:
-            depth: the most moves to predict ahead; by default, as many as it learnt to.
-            opening_moves: how many of the first moves are random.
+            depth: The most moves to predict ahead. By default, as many as the model was trained to.
+            seed: The seed of the episode.
+            opening_moves: How many of the first moves are random.
+
+        Returns:
+            The true and the predicted rewards, values and policies along the episode.
+
+        Raises:
+            UserError: If the algorithm learns no model. Of the built-in ones, only MuZero does.
         """
         return self.algorithm.view_model(self.params, depth, seed, opening_moves)
 
     def export(self, file: str | Path) -> int:
-        """Writes a new file: weights as `.safetensors`, a policy as `.json`, examples as `.npz`.
+        """Writes the weights, the policy or the training examples to a new file.
+
+        Args:
+            file: The file to create. `.safetensors` gets the weights and the config, which `load`
+                opens. `.json` gets the whole mixed policy of a small game. `.npz` gets the examples
+                in a run's replay buffer.
 
         Returns:
-            How many weights, information states or examples it holds.
+            How many weights, information states or examples the file holds.
+
+        Raises:
+            UserError: If the file exists, or this player has nothing of that kind.
         """
         writers = {
             ".safetensors": self._export_weights,
@@ -90,8 +135,9 @@ class Player:
         return f"<{type(self).__name__} {self._weights}: {self.algorithm.name} on {self.env.name}>"
 
     def _export_weights(self, file: Path) -> int:
-        config = config_at(RunFolder(self.path), self.config, self.totals["iteration"])
-        write_export(file, self.params, config_text(config, self.algorithm), self.totals)
+        config = config_at(RunFolder(self.path), self.config, int(self.totals["iteration"]))
+        text = config_text(config, self.algorithm, self._weights.read_config()["run"])
+        write_export(file, self.params, text, self.totals)
         return sum(leaf.size for leaf in jax.tree.leaves(self.params))
 
     def _export_policy(self, file: Path) -> int:
@@ -108,7 +154,7 @@ class Player:
         raise UserError(f"{self.path} holds only weights; export examples from a run's folder")
 
     @functools.cached_property
-    def _stored(self) -> tuple[Any, dict[str, Any]]:
+    def _stored(self) -> tuple[Params, dict[str, float]]:
         params, totals = self._weights.read(state_shapes(self.algorithm).shared.params)
         return jax.device_put(params), totals
 
@@ -117,11 +163,12 @@ class Player:
         return Weights(self.path, self.snapshot)
 
 
-@functools.lru_cache(REMEMBERED)
+@functools.lru_cache(CACHED_ALGORITHMS)
 def state_shapes(algorithm: Algorithm) -> TrainState:
+    """Returns the shapes and dtypes of `algorithm`'s training state, without computing it."""
     return jax.eval_shape(algorithm.init, jax.eval_shape(jax.random.key, 0))
 
 
-@functools.lru_cache(REMEMBERED)
+@functools.lru_cache(CACHED_ALGORITHMS)
 def _agent(algorithm: Algorithm, simulations: int | None) -> Agent:
     return algorithm.agent(None, simulations)

@@ -1,11 +1,11 @@
-"""Everyone against everyone, with Elo ratings."""
+"""Round-robin tournaments, with Elo ratings."""
 
 import dataclasses
 import itertools
 import logging
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import jax
 import numpy as np
@@ -14,45 +14,84 @@ from jaxzero.config.base import Whole, checked
 from jaxzero.envs.base import Env
 from jaxzero.evaluation.arena import Match, play_matches, usual_opening_moves
 from jaxzero.evaluation.ratings import elo_ratings
-from jaxzero.runs.entrants import Entrant, Entries, enter
+from jaxzero.runs.entrants import Entrant, Entries, make_entrants
+from jaxzero.runs.user_algorithms import GivenAlgorithms, resolve_algorithms
+from jaxzero.viz.curves import AXIS_LABELS, Axis, axis_named
 from jaxzero.viz.figures import saved
-from jaxzero.viz.ratings import plot_ratings
+from jaxzero.viz.ratings import Band, plot_ratings
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 @dataclasses.dataclass(frozen=True)
 class Rating:
+    """One agent's result in a tournament.
+
+    Attributes:
+        agent: The agent's name.
+        elo: Its Elo rating. The mean over the entrants is 0.
+        elo_interval: The 95% confidence interval for its lead over that mean.
+        games: How many games it played.
+        score: Its points per game, with a point for a win and half a point for a draw.
+        mean_return: Its mean return per game.
+        run: The folder or file of a trained agent, and otherwise `None`.
+        seconds: How long a trained agent had trained.
+        env_steps: How many environment steps a trained agent had trained for.
+        updates: How many gradient updates a trained agent had made.
+    """
+
     agent: str
     elo: float
-    """The entrants' mean is 0."""
     elo_interval: tuple[float, float]
-    """95%, for its lead over that mean."""
     games: int
     score: float
-    """A point for a win and half for a draw, per game."""
     mean_return: float
     run: str | None
-    """For a trained agent: its folder or file, and the `seconds` for which it had trained."""
     seconds: float | None
+    env_steps: int | None = None
+    updates: int | None = None
 
 
 @dataclasses.dataclass(frozen=True)
 class Tournament:
-    ratings: list[Rating]
-    """The strongest first."""
-    matches: dict[tuple[str, str], Match] = dataclasses.field(repr=False)
-    """Each pairing once, from the first one's side."""
+    """The result of `tournament`. In a notebook it draws itself, as `plot` does.
 
-    def plot(self, file: str | Path | None = None) -> Any:
-        """A matplotlib figure: each run's strength over time, if its snapshots played."""
-        courses: dict[str, dict[float, Any]] = {}
-        others = {}
-        for each in self.ratings:
-            band = each.elo, *each.elo_interval
-            if each.run and sum(other.run == each.run for other in self.ratings) > 1:
-                courses.setdefault(each.run, {})[(each.seconds or 0) / 60] = band
+    Attributes:
+        ratings: A rating for each agent, with the strongest first.
+        matches: The match of each pair of names, once, from the first agent's side.
+    """
+
+    ratings: list[Rating]
+    matches: dict[tuple[str, str], Match] = dataclasses.field(repr=False)
+
+    def plot(self, file: str | Path | None = None, *, against: Axis = "minutes") -> "Figure":
+        """Plots the ratings with their confidence intervals.
+
+        A run whose snapshots played is a curve over its training, and every other agent is then a
+        horizontal line. If no snapshots played, the figure is a ranked list.
+
+        Args:
+            file: Where to save the figure, if anywhere. The suffix chooses the format.
+            against: The x-axis of the curves: `"minutes"`, `"env_steps"` or `"updates"`.
+
+        Returns:
+            A matplotlib figure.
+        """
+        axis = axis_named(against, ("minutes", "env_steps", "updates"))
+        curves: dict[str, list[tuple[float, Band]]] = {}
+        levels = {}
+        by_training = sorted(self.ratings, key=lambda rating: rating.seconds or 0)
+        for rating in self.ratings:
+            if rating.run and sum(other.run == rating.run for other in self.ratings) > 1:
+                curves[rating.run] = [
+                    (_training_behind(each, axis), Band(each.elo, *each.elo_interval))
+                    for each in by_training
+                    if each.run == rating.run
+                ]
             else:
-                others[each.agent] = band
-        return saved(plot_ratings(courses, others), file)
+                levels[rating.agent] = Band(rating.elo, *rating.elo_interval)
+        return saved(plot_ratings(curves, levels, AXIS_LABELS[axis]), file)
 
     def _repr_png_(self) -> bytes:
         return self.plot()._repr_png_()
@@ -67,19 +106,41 @@ def tournament(
     snapshots: int | None = None,
     opening_moves: int | None = None,
     seed: int = 0,
+    algorithm: GivenAlgorithms | None = None,
 ) -> Tournament:
-    """Plays `games` games between each pair of `agents`, with the seats split evenly.
+    """Plays every agent against every other, and fits Elo ratings to the results.
 
     Args:
-        agents: names as `make_agent` takes them, folders of seeds, or runs; or a dict that gives
-            each a name, and may hold your own `Agent`s.
-        simulations: for every trained agent; by default each one's own.
-        snapshots: enter this many of each run's, evenly spread and ending with its last weights.
-            By default ten for a run that is alone, and otherwise none.
-        opening_moves: random ones, without which two trained agents would repeat one game. By
-            default four, or fewer in a short game, and none in a game with chance.
+        agents: Names as `make_agent` takes them, `Run`s, or folders of seeds or of a sweep, which
+            enter all their runs. A dict gives each agent a name, and may hold your own `Agent`s.
+        env: The game. It is needed if it is your own, or if all the agents are bots.
+        games: How many games each pair plays, with the seats split evenly.
+        simulations: The search budget of every trained agent. By default each has its own, and
+            with 0 the raw networks play.
+        snapshots: How many of each run's snapshots to enter, evenly spread and ending with its last
+            weights. The default is ten for a run that is alone, and otherwise none.
+        opening_moves: How many random moves start each game. Without them, two trained agents would
+            repeat one game. The default is four, or fewer in a short game, and none in a game with
+            chance.
+        seed: The seed of the openings, the chance events and the agents' random choices.
+        algorithm: Your own algorithm as `load` takes it, or a list of several. Each is used only
+            for the runs that need it.
+
+    Returns:
+        The ratings, and the result of every match.
+
+    Raises:
+        UserError: If there are fewer than 2 or more than 64 agents, or if they do not all play the
+            same zero-sum game for two.
+
+    Example:
+        >>> import jaxzero as jz
+        >>> result = jz.tournament(["random", "minimax:2"], env="tic-tac-toe", games=20)
+        >>> [rating.agent for rating in result.ratings]
+        ['minimax:2', 'random']
     """
-    game, entrants = enter(agents, env, simulations, snapshots)
+    algorithms = resolve_algorithms(algorithm)
+    game, entrants = make_entrants(agents, env, simulations, snapshots, algorithms)
     if opening_moves is None:
         opening_moves = usual_opening_moves(game)
     names, field = list(entrants), [each.agent for each in entrants.values()]
@@ -95,10 +156,16 @@ def tournament(
             "warning: some pairs repeated their games, which count only once; "
             "give more opening moves"
         )
-    return Tournament(_ratings(entrants, matches, games), matches)
+    return Tournament(_fit_ratings(entrants, matches, games), matches)
 
 
-def _ratings(
+def _training_behind(rating: Rating, axis: str) -> float:
+    if axis == "minutes":
+        return (rating.seconds or 0) / 60
+    return (rating.env_steps if axis == "env_steps" else rating.updates) or 0
+
+
+def _fit_ratings(
     entrants: Mapping[str, Entrant], matches: Mapping[tuple[str, str], Match], games: int
 ) -> list[Rating]:
     names = list(entrants)
@@ -108,7 +175,8 @@ def _ratings(
         scores[first, second], scores[second, first] = match.score, 1 - match.score
         evidence[first, second] = evidence[second, first] = match.independent_games
         returns[first, second], returns[second, first] = match.mean_return, -match.mean_return
-    (elo, radius), rivals = np.array(elo_ratings(scores * evidence)).tolist(), len(names) - 1
+    elo, radius = np.array(elo_ratings(scores * evidence)).tolist()
+    rivals = len(names) - 1
     ratings = [
         Rating(
             agent=name,
@@ -119,6 +187,8 @@ def _ratings(
             mean_return=float(returns[at].sum()) / rivals,
             run=entrant.run,
             seconds=entrant.seconds,
+            env_steps=entrant.env_steps,
+            updates=entrant.updates,
         )
         for at, (name, entrant) in enumerate(entrants.items())
     ]
