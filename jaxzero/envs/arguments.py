@@ -1,4 +1,4 @@
-"""The arguments that a game was made with, which tell `MyGame(goal=50)` from `MyGame()`."""
+"""Parses, validates and records a game's arguments, as in `MyGame(goal=50)`."""
 
 import ast
 import contextlib
@@ -8,7 +8,6 @@ import inspect
 import os
 import zlib
 from collections.abc import Mapping
-from typing import Any
 
 import jax
 import numpy as np
@@ -17,11 +16,19 @@ from jaxzero.envs.base import Env
 from jaxzero.errors import UserError
 
 MAX_WRITTEN = 200
-"""Characters in a stored argument. A longer one is stored as its checksum."""
+"""The most characters in a stored argument. A longer one is stored as its checksum."""
 
 
-def parse_call(text: str) -> tuple[str, dict[str, Any]]:
-    """The name and the keyword arguments in `Hex` or `Hex(size=7)`. It runs no code."""
+def parse_call(text: str, example: str | None = None) -> tuple[str, dict[str, object]]:
+    """Returns the name and the keyword arguments in `Hex` or `Hex(size=7)`, running no code.
+
+    Args:
+        text: A name, optionally followed by keyword arguments whose values are literals.
+        example: A valid call to show in the error message.
+
+    Raises:
+        UserError: If an argument is positional, is repeated, or is not a literal.
+    """
     name, bracket, rest = text.partition("(")
     if not bracket:
         return name, {}
@@ -33,15 +40,26 @@ def parse_call(text: str) -> tuple[str, dict[str, Any]]:
                 return name, keywords
     raise UserError(
         f"cannot read the arguments of {text[:80]!r}; give each once, by its name and as a plain "
-        f"value, as in {name}(size=7)"
+        f"value, as in {example or f'{name}(size=7)'}"
     )
 
 
+def require_whole_number(game: str, argument: str, value: object, least: int, most: int) -> None:
+    """Raises `UserError` unless a game's argument is an integer from `least` to `most`."""
+    is_integer = isinstance(value, int | np.integer) and not isinstance(value, bool)
+    if not (is_integer and value in range(least, most + 1)):
+        raise UserError(
+            f"{game} cannot have {argument}={value!r:.40}; "
+            f"give a whole number from {least} to {most:,}"
+        )
+
+
 def written_arguments(env: Env, *, defaults: bool = True) -> dict[str, str]:
-    """Each argument of `env`'s constructor as text, which is Python's if it is a plain value.
+    """Returns the arguments of `env`'s constructor as text. A literal is written as in Python.
 
     Args:
-        defaults: whether to include those that have their default value.
+        env: The game.
+        defaults: Whether to include the arguments that have their default value.
     """
     positional, keywords = getattr(env, "_made_with", ((), {}))
     signature = inspect.signature(type(env).__init__)
@@ -54,11 +72,11 @@ def written_arguments(env: Env, *, defaults: bool = True) -> dict[str, str]:
     for name, value in list(bound.arguments.items())[1:]:
         parameter = signature.parameters[name]
         if parameter.kind is parameter.VAR_KEYWORD:
-            written |= {key: _written(each) for key, each in value.items()}
+            written |= {key: _to_text(each) for key, each in value.items()}
         elif parameter.kind is parameter.VAR_POSITIONAL and not value:
             continue
-        elif defaults or _written(value) != _written(parameter.default):
-            written[name] = _written(value)
+        elif defaults or _to_text(value) != _to_text(parameter.default):
+            written[name] = _to_text(value)
     return {
         name: text if len(text) <= MAX_WRITTEN else f"<checksum {zlib.crc32(text.encode())}>"
         for name, text in written.items()
@@ -66,12 +84,13 @@ def written_arguments(env: Env, *, defaults: bool = True) -> dict[str, str]:
 
 
 def as_call(name: str, arguments: Mapping[str, str]) -> str:
+    """Returns `name(key=text, ...)`, or just `name` if there are no arguments."""
     listed = ", ".join(f"{key}={text}" for key, text in arguments.items())
     return f"{name}({listed})" if listed else name
 
 
-def _written(value: Any) -> str:
-    """Text that is the same in every process, unlike a `repr` that holds an address."""
+def _to_text(value: object) -> str:
+    """Returns text that is the same in every process, unlike a `repr` that holds an address."""
     if isinstance(value, np.ndarray | np.generic | jax.Array):
         return repr(value.tolist())
     if isinstance(value, os.PathLike):
@@ -80,14 +99,16 @@ def _written(value: Any) -> str:
         return as_call(type(value).__name__, written_arguments(value))
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
         fields = {each.name: getattr(value, each.name) for each in dataclasses.fields(value)}
-        return as_call(type(value).__name__, {k: _written(v) for k, v in fields.items()})
+        return as_call(type(value).__name__, {k: _to_text(v) for k, v in fields.items()})
     if isinstance(value, Mapping):
-        return "{" + ", ".join(sorted(f"{key!r}: {_written(x)}" for key, x in value.items())) + "}"
+        return "{" + ", ".join(sorted(f"{key!r}: {_to_text(x)}" for key, x in value.items())) + "}"
     if isinstance(value, set | frozenset):
-        return "{" + ", ".join(sorted(map(_written, value))) + "}"
+        return "{" + ", ".join(sorted(map(_to_text, value))) + "}"
     if isinstance(value, list | tuple):
-        items = ", ".join(map(_written, value))
-        return f"[{items}]" if isinstance(value, list) else f"({items}{',' * (len(value) == 1)})"
+        items = ", ".join(map(_to_text, value))
+        if isinstance(value, list):
+            return f"[{items}]"
+        return f"({items},)" if len(value) == 1 else f"({items})"
     if value is None or isinstance(value, int | float | str | bytes | range | enum.Enum):
         return repr(value)
     return f"<{getattr(value, '__qualname__', type(value).__qualname__)}>"

@@ -1,4 +1,4 @@
-"""The bots that play only one game, by their names. Each refuses any other game."""
+"""Lists, by name, the bots that were written for one game. Each refuses any other game."""
 
 from collections.abc import Callable
 

@@ -9,14 +9,16 @@ from jax import Array
 
 from jaxzero.envs.base import Env, State
 
-GRAVITY, CART_MASS, POLE_MASS, HALF_POLE, PUSH, TICK = 9.8, 1.0, 0.1, 0.5, 10.0, 0.02  # SI units.
-TRACK_END, FALLEN = 2.4, math.radians(12)
+# These are in SI units.
+GRAVITY, CART_MASS, POLE_MASS, HALF_POLE, PUSH, TIME_STEP = 9.8, 1.0, 0.1, 0.5, 10.0, 0.02
+TRACK_END, MAX_ANGLE = 2.4, math.radians(12)
 
 
 class CartPole(Env):
-    """The board is float32 `[4]`: the cart's place and speed, and the pole's angle and spin.
+    """CartPole, in which every move earns 1 until the pole falls or the cart leaves the track.
 
-    Every move pays 1, until the pole falls or the cart leaves the track.
+    The board is float32 `[4]`: the cart's position and velocity, and the pole's angle and angular
+    velocity.
     """
 
     name = "cartpole"
@@ -29,23 +31,23 @@ class CartPole(Env):
         return State(board, jnp.int32(0), jnp.ones(2, bool), jnp.zeros(1), jnp.bool_(False))
 
     def step(self, state: State, action: Array, key: Array) -> State:
-        _, speed, angle, spin = state.board
+        _, velocity, angle, spin = state.board
         sin, cos, mass = jnp.sin(angle), jnp.cos(angle), CART_MASS + POLE_MASS
         lever = POLE_MASS * HALF_POLE / mass
         drive = (2 * action - 1) * PUSH / mass + lever * spin**2 * sin
         turning = (GRAVITY * sin - drive * cos) / (4 / 3 * HALF_POLE - lever * cos**2)
-        rates = jnp.stack([speed, drive - lever * turning * cos, spin, turning])
-        board = state.board + TICK * rates
-        lost = (abs(board[0]) > TRACK_END) | (abs(board[2]) > FALLEN)
+        rates = jnp.stack([velocity, drive - lever * turning * cos, spin, turning])
+        board = state.board + TIME_STEP * rates
+        lost = (abs(board[0]) > TRACK_END) | (abs(board[2]) > MAX_ANGLE)
         return state._replace(board=board, rewards=jnp.ones(1), terminated=lost)
 
     def observe(self, state: State) -> Array:
         return state.board
 
     def picture(self, state: State) -> np.ndarray:
-        place, _, angle, _ = np.asarray(state.board)
+        position, _, angle, _ = np.asarray(state.board)
         up, right = np.mgrid[1.3:-0.3:128j, -TRACK_END:TRACK_END:384j]
-        right -= place
+        right -= position
         along, across = (
             up * np.cos(angle) + right * np.sin(angle),
             right * np.cos(angle) - up * np.sin(angle),

@@ -12,22 +12,27 @@ from jaxzero.viz.video import grid_picture
 
 SIDE = 24
 PLACES = np.arange(1, SIDE + 1)
-"""Rows and columns count from 1."""
+"""The numbers of the rows and of the columns, which count from 1."""
 
 
 class Board(NamedTuple):
+    """The positions of the ball and the paddle."""
+
     row: Array
+    """The ball's row."""
     x: Array
-    """The ball's column, a real number."""
+    """The ball's column, as a real number."""
     drift: Array
+    """The change in `x` at each move."""
     paddle: Array
-    """The left of its two columns."""
+    """The left one of the paddle's two columns."""
 
 
 class Catch(Env):
-    """A ball falls for 23 moves, and pays 1 if it lands between the paddle's two columns.
+    """Catch, in which a ball falls for 23 moves and earns 1 if it lands on the paddle.
 
-    The screen rounds the ball's column down, and does not show its drift.
+    The ball must land between the paddle's two columns. The screen rounds the ball's column down
+    and does not show its drift, so the game has hidden information.
     """
 
     name = "catch"
@@ -55,7 +60,7 @@ class Catch(Env):
         )
 
     def observe(self, state: State) -> Array:
-        """bool `[24, 24]`."""
+        """Returns the screen, bool `[24, 24]`."""
         row, x, _, paddle = state.board
         rows, columns = PLACES[:, None], PLACES
         ball = (rows == row) & (columns == jnp.floor(x))

@@ -13,9 +13,10 @@ ROW_BITS = (1 << np.arange(ROWS)[::-1]).astype(np.uint8)  # The top row first, a
 
 
 class ConnectFour(Env):
-    """The board is uint8 `[2, 7]`: the mover's discs, then the other player's.
+    """Connect Four on the standard board of six rows and seven columns.
 
-    Each column is a mask whose lowest bit is the bottom row.
+    The board is uint8 `[2, 7]`: the current player's discs, then the opponent's. Each column is a
+    bit mask whose lowest bit is the bottom row.
     """
 
     name = "connect-four"
@@ -35,7 +36,7 @@ class ConnectFour(Env):
         return after_placing(state.player, mine, theirs, legal, won)
 
     def observe(self, state: State) -> Array:
-        """bool `[6, 7, 2]`, the top row first: the mover's discs, then the other player's."""
+        """Returns the current player's and the opponent's discs, bool `[6, 7, 2]`, from the top."""
         return state.board.T & ROW_BITS[:, None, None] != 0
 
     def symmetries(self, cells: np.ndarray, actions: np.ndarray) -> list[Symmetry]:
@@ -43,10 +44,10 @@ class ConnectFour(Env):
 
 
 def has_four(columns: Array) -> Array:
-    """Whether one player's discs, uint8 `[7]`, hold four in a line."""
-    upright = columns & columns >> 1 & columns >> 2 & columns >> 3
+    """Returns whether one player's discs, uint8 `[7]`, include four in a line."""
+    vertical = columns & columns >> 1 & columns >> 2 & columns >> 3
     a, b, c, d = (columns[start : start + 4] for start in range(4))
     across = a & b & c & d
     rising = a & b >> 1 & c >> 2 & d >> 3
     falling = a >> 3 & b >> 2 & c >> 1 & d
-    return jnp.any(jnp.concatenate([upright, across | rising | falling]) != 0)
+    return jnp.any(jnp.concatenate([vertical, across | rising | falling]) != 0)

@@ -14,7 +14,7 @@ from jaxzero.networks.torsos import NamedTorso
 
 
 class GameNetwork(NamedTuple):
-    """A whole network for one game, from observations to `[B, A]` outputs and a value `[B]`."""
+    """A whole network for one game, from observations to outputs `[B, A]` and values `[B]`."""
 
     name: str
     make: Callable[[int, int, bool], nn.Module]

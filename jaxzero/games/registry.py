@@ -1,14 +1,20 @@
-"""Envs by name."""
+"""Makes games from their names, such as `connect-four`, `pig(goal=50)` or `pgx:chess`."""
+
+import functools
+import inspect
+import weakref
+from collections.abc import Callable, Mapping
 
 from jaxzero.envs.adapters import pgx as pgx_adapter
 from jaxzero.envs.adapters.gymnasium import KINDS
+from jaxzero.envs.arguments import as_call, parse_call
 from jaxzero.envs.base import Env, has_chance
 from jaxzero.envs.check import check_env
 from jaxzero.errors import UserError, unknown
 from jaxzero.games.cartpole import CartPole
 from jaxzero.games.catch import Catch
 from jaxzero.games.connect_four import ConnectFour
-from jaxzero.games.lost_cities.rules import SMALL, LostCities
+from jaxzero.games.lost_cities.rules import SMALL_RULES, LostCities
 from jaxzero.games.othello import Othello
 from jaxzero.games.own import import_env
 from jaxzero.games.pig.rules import Pig
@@ -17,18 +23,75 @@ from jaxzero.games.poker.leduc import Leduc
 from jaxzero.games.sogo.rules import Sogo
 from jaxzero.games.tic_tac_toe import TicTacToe
 
-BOARD_GAMES = ConnectFour(), TicTacToe(), Sogo(), Othello()
-GAMES = *BOARD_GAMES, Pig(), CartPole(), Catch(), Kuhn(), Leduc(), LostCities(), SMALL
-BUILT_IN = {game.name: game for game in GAMES}
+CONSTRUCTORS: dict[str, Callable[..., Env]] = {
+    "connect-four": ConnectFour,
+    "tic-tac-toe": TicTacToe,
+    "sogo": Sogo,
+    "othello": Othello,
+    "othello-6x6": lambda: Othello(size=6),
+    "pig": Pig,
+    "cartpole": CartPole,
+    "catch": Catch,
+    "kuhn": Kuhn,
+    "leduc": Leduc,
+    "lost-cities": LostCities,
+    "lost-cities-small": functools.partial(LostCities, **SMALL_RULES),
+}
+"""The built-in games. To add one, add a line here.
+
+A constructor's parameters are the game's arguments, as in `pig(goal=50)`. Each needs a default,
+which must never change because stored names leave it out, and the constructor must raise
+`UserError` for a value outside its limits. The registry sets each instance's `name`.
+"""
+
+
+def _construct(game: str, arguments: Mapping[str, object], name: str) -> Env:
+    env = CONSTRUCTORS[game](**arguments)
+    # Plain assignment would fail on a frozen dataclass. The class needs a `name` that is not a
+    # property, such as `name = "pig"`.
+    object.__setattr__(env, "name", name)
+    return env
+
+
+BUILT_IN = {name: _construct(name, {}, name) for name in CONSTRUCTORS}
+"""Each built-in game with its default arguments."""
+GAMES = tuple(BUILT_IN.values())
 NAMES = (*BUILT_IN, *(f"pgx:{game}" for game in pgx_adapter.GAMES))
+
+_instances = weakref.WeakValueDictionary(BUILT_IN)
+"""The one instance for each canonical name. Sharing it lets jitted functions share their caches."""
 
 
 def make_env(name: str | Env) -> Env:
-    """The env called `name`: a built-in one, `pgx:GAME`, an emulator, or a user's own.
+    """Returns the game with the given name. `jaxzero list` shows the names.
 
-    Emulators are `gym:ID`, `atari:GAME` and `mario:1-1`. Naming `my_game.py:Hex` or
-    `my.module:Hex` runs that code, and `my_game.py:Hex(size=7)` gives it arguments. A game that is
-    already made is checked and returned.
+    Args:
+        name: One of the following.
+
+            - A built-in game, such as `"connect-four"`.
+            - A built-in game with keyword arguments, which must be literals: `"pig(goal=50)"`.
+            - A game of pgx, such as `"pgx:chess"`.
+            - An emulator: `"gym:ID"`, `"atari:GAME"` or `"mario:1-1"`.
+            - Your own class: `"my_game.py:Hex"`, `"my.module:Hex"` or `"my_game.py:Hex(size=7)"`.
+              This runs the code in that file or module.
+            - An `Env` instance, which is checked and returned.
+
+    Returns:
+        The game. A built-in game's `name` lists only the arguments that differ from their
+        defaults, and the same arguments always give the same instance.
+
+    Raises:
+        UserError: If the name is unknown, an argument is outside its limits, or your own game
+            breaks the `Env` contract.
+
+    Example:
+        >>> import jaxzero as jz
+        >>> jz.make_env("connect-four").num_actions
+        7
+        >>> jz.make_env("othello(size=4)").num_actions
+        17
+        >>> jz.make_env("pig(goal=100)").name
+        'pig'
     """
     if isinstance(name, Env):
         if not is_built_in(name):
@@ -36,42 +99,45 @@ def make_env(name: str | Env) -> Env:
         return name
     if not isinstance(name, str):
         raise UserError(f"{name!r} is not a game; give a name, or an instance as in MyGame()")
-    if name in BUILT_IN:
-        return BUILT_IN[name]
-    if name.startswith("pgx:"):
-        return pgx_adapter.PgxEnv(name.removeprefix("pgx:"))
-    prefix, colon, game = name.partition(":")
-    if colon and prefix in KINDS:
-        return KINDS[prefix](game)
+    if game := _built_in_game_of(name):
+        return _make_built_in(game, parse_call(name, example=_example_call(game))[1])
+    prefix, colon, rest = name.partition(":")
+    if colon and (prefix == "pgx" or prefix in KINDS):
+        if "(" in rest:
+            raise _takes_no_arguments(name.partition("(")[0])
+        return pgx_adapter.PgxEnv(rest) if prefix == "pgx" else KINDS[prefix](rest)
     if colon:
         return import_env(name)
     if name.endswith(".py"):
         raise UserError(f"name the game's class too, as in {name}:MyGame")
-    raise unknown("env", name, NAMES)
+    raise unknown("env", name.partition("(")[0], NAMES)
 
 
 def given_env(env: str | Env | None) -> Env | None:
-    """The game that an optional argument names, or is."""
+    """Returns the game for an optional argument, which may be a name, an instance or `None`."""
     return env if env is None or isinstance(env, Env) else make_env(env)
 
 
 def is_built_in(env: Env) -> bool:
-    """Whether `make_env(env.name)` would make the same game. A user's subclass is not."""
-    return env is BUILT_IN.get(env.name) or type(env) in (pgx_adapter.PgxEnv, *KINDS.values())
-
-
-def may_have_faults(env: Env) -> bool:
-    """Whether jitted play should spend time on looking for faults. The built-in rules have none."""
-    return env.emulated or not is_built_in(env)
+    """Returns whether `make_env(env.name)` makes the same game, which is false for a subclass."""
+    return env is _instances.get(env.name) or type(env) in (pgx_adapter.PgxEnv, *KINDS.values())
 
 
 def is_built_in_name(name: object) -> bool:
-    """Whether `make_env(name)` runs no code but jaxzero's and its libraries'."""
-    return name in NAMES or str(name).startswith(tuple(f"{prefix}:" for prefix in KINDS))
+    """Returns whether `make_env(name)` would run only the code of jaxzero and its libraries."""
+    if not isinstance(name, str):
+        return False
+    is_emulator = name.startswith(tuple(f"{prefix}:" for prefix in KINDS))
+    return name in NAMES or is_emulator or _built_in_game_of(name) is not None
+
+
+def may_have_faults(env: Env) -> bool:
+    """Returns whether jitted play should look for faults, which the built-in rules do not have."""
+    return env.emulated or not is_built_in(env)
 
 
 def descriptions() -> dict[str, str]:
-    """A few words on every env, without importing pgx."""
+    """Returns a few words about every game, by its name, without importing pgx."""
 
     def kind(hidden_information: bool, chance: bool) -> str:
         if hidden_information:
@@ -86,3 +152,42 @@ def descriptions() -> dict[str, str]:
         f"{each.prefix}:{each.example}": f"or {each.description}" for each in KINDS.values()
     }
     return dict(zip(NAMES, kinds, strict=True)) | emulators
+
+
+def _built_in_game_of(name: str) -> str | None:
+    """Returns `pig` for `pig` or `pig(goal=50)`, but `None` for a file like `pig(1).py:Mine`."""
+    game = name.partition("(")[0].strip()
+    return game if game in CONSTRUCTORS and ".py:" not in name else None
+
+
+def _make_built_in(game: str, arguments: Mapping[str, object]) -> Env:
+    defaults = _default_arguments(game)
+    if arguments and not defaults:
+        raise _takes_no_arguments(game)
+    for key in arguments:
+        if key not in defaults:
+            raise unknown(f"argument of {game}", key, defaults)
+    # Comparing the text keeps 100.0 apart from a default of 100, so the game can refuse it.
+    changed = {
+        key: repr(arguments[key])
+        for key, default in defaults.items()
+        if key in arguments and repr(arguments[key]) != repr(default)
+    }
+    name = as_call(game, changed)
+    if (env := _instances.get(name)) is None:
+        env = _instances[name] = _construct(game, arguments, name)
+    return env
+
+
+def _default_arguments(game: str) -> dict[str, object]:
+    parameters = inspect.signature(CONSTRUCTORS[game]).parameters.values()
+    return {each.name: each.default for each in parameters if each.default is not each.empty}
+
+
+def _example_call(game: str) -> str:
+    first = list(_default_arguments(game).items())[:1]
+    return as_call(game, {key: repr(default) for key, default in first})
+
+
+def _takes_no_arguments(game: str) -> UserError:
+    return UserError(f"{game} takes no arguments; write just {game}")

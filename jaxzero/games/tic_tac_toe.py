@@ -8,13 +8,16 @@ from jaxzero.envs.base import Env, State, Symmetry
 from jaxzero.envs.symmetry import square_symmetries
 from jaxzero.games.placing import after_placing
 
-# In octal, a digit is a row.
+# Each octal digit is one row of the board.
 LINES = np.array([0o007, 0o070, 0o700, 0o111, 0o222, 0o444, 0o124, 0o421], np.uint16)
 CELLS = (1 << np.arange(9)).astype(np.uint16)
 
 
 class TicTacToe(Env):
-    """The board is uint16 `[2]`, a bit per cell: the mover's marks, then the other player's."""
+    """Tic-tac-toe, or noughts and crosses.
+
+    The board is uint16 `[2]`, with a bit per cell: the current player's marks, then the opponent's.
+    """
 
     name = "tic-tac-toe"
     num_actions = 9
@@ -31,7 +34,7 @@ class TicTacToe(Env):
         return after_placing(state.player, mine, theirs, legal, won)
 
     def observe(self, state: State) -> Array:
-        """bool `[3, 3, 2]`: the mover's marks, then the other player's."""
+        """Returns the current player's and the opponent's marks, bool `[3, 3, 2]`."""
         return state.board & CELLS.reshape(3, 3, 1) != 0
 
     def symmetries(self, cells: np.ndarray, actions: np.ndarray) -> list[Symmetry]:

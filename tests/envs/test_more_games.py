@@ -11,7 +11,6 @@ import pytest
 import jaxzero as jz
 from jaxzero._utils.masks import random_legal
 from jaxzero.envs.symmetry import symmetry_tables
-from jaxzero.games.othello import Othello
 from jaxzero.games.pig.bots import winning_chances
 from jaxzero.games.pig.rules import Pig
 from tests.support import KEY, at
@@ -65,7 +64,7 @@ def test_sogo_against_plain_rules():
 
 def test_othello_on_the_full_board_is_openspiels():
     passes = 0
-    for game in random_games(Othello(side=8), 24):
+    for game in random_games(jz.make_env("othello"), 24):
         theirs = pyspiel.load_game("othello").new_initial_state()
         for now, action, after in game:
             assert now.player == theirs.current_player()
@@ -81,7 +80,8 @@ def test_othello_on_the_full_board_is_openspiels():
     assert passes > 3
 
 
-def test_small_othello_against_plain_rules():
+@pytest.mark.parametrize("env", [OTHELLO, jz.make_env("othello(size=4)")], ids=lambda env: env.name)
+def test_small_othello_against_plain_rules(env):
     def flips(board, cell):
         found = []
         for way in filter(any, itertools.product((-1, 0, 1), repeat=2)):
@@ -90,12 +90,13 @@ def test_small_othello_against_plain_rules():
             found += run * (board.get(ray[len(run)]) == 1)
         return [] if cell in board else found
 
-    for game in random_games(OTHELLO, 24):
-        board = {(2, 3): 1, (3, 2): 1, (2, 2): -1, (3, 3): -1}
+    size, low, high = env.size, env.size // 2 - 1, env.size // 2
+    for game in random_games(env, 24):
+        board = {(low, high): 1, (high, low): 1, (low, low): -1, (high, high): -1}
         for now, action, _ in game:
-            legal = [bool(flips(board, cell)) for cell in np.ndindex(6, 6)]
+            legal = [bool(flips(board, cell)) for cell in np.ndindex(size, size)]
             assert now.legal.tolist() == [*legal, not any(legal)]
-            if (cell := divmod(int(action), 6)) != (6, 0):
+            if (cell := divmod(int(action), size)) != (size, 0):
                 board |= dict.fromkeys([cell, *flips(board, cell)], 1)
             board = {cell: -disc for cell, disc in board.items()}
         last = game[-1][2]

@@ -1,7 +1,9 @@
-"""pgx's games behind the `Env` contract."""
+"""Adapts the games of the pgx library to the `Env` contract."""
+
+from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -9,22 +11,25 @@ import numpy as np
 from jax import Array
 
 from jaxzero.envs.adapters.go_scoring import go_rewards
-from jaxzero.envs.base import Env, State, win_rewards
+from jaxzero.envs.base import Env, State, Symmetry, win_rewards
 from jaxzero.envs.symmetry import mirror_symmetries, square_symmetries
 from jaxzero.errors import UserError, unknown
 
+if TYPE_CHECKING:
+    from pgx import State as PgxState
+
 
 class Traits(NamedTuple):
-    """What pgx does not declare about a game."""
+    """The facts about a game that `Env` needs and pgx does not declare."""
 
     max_moves: int
-    symmetries: Callable[[np.ndarray, np.ndarray], Sequence[tuple[Any, Any]]] | None = None
+    symmetries: Callable[[np.ndarray, np.ndarray], Sequence[Symmetry]] | None = None
     random_steps: bool = False
     hidden_information: bool = False
     max_return: float = 1
-    """Where scores have no bound, a very good one."""
-    rewards: Callable[[Any], Array] | None = None
-    """Computes pgx's own rewards sooner, from its state and with the first player's first."""
+    """The largest return, or a very good score if the scores have no bound."""
+    rewards: Callable[[PgxState], Array] | None = None
+    """A faster way to compute pgx's rewards from its state, with the starting player's first."""
 
 
 GAMES = {
@@ -52,9 +57,10 @@ GAMES = {
 
 
 class PgxEnv(Env):
-    """A pgx game, with player 0 always first to move and no observation in the state.
+    """A pgx game, in which player 0 always moves first and the state holds no observation.
 
-    The board is pgx's state, less the fields that `State` holds, and the pgx id of player 0.
+    The board is a pair: pgx's state without its observation and legal mask, and the id that pgx
+    gave to the player who moved first.
     """
 
     perfect_recall = False
@@ -62,7 +68,7 @@ class PgxEnv(Env):
     def __init__(self, game: str) -> None:
         if game not in GAMES:
             raise unknown("env", f"pgx:{game}", (f"pgx:{name}" for name in GAMES))
-        import pgx  # Importing it starts the JAX backend.
+        import pgx  # This is imported late, because importing it starts the JAX backend.
 
         if game not in pgx.available_envs():
             raise UserError(f"pgx {pgx.__version__} has no game {game!r}; upgrade pgx")
@@ -88,17 +94,17 @@ class PgxEnv(Env):
         after, first = self._game.step(self._to_pgx(state), action, key), state.board[1]
         if self._traits.rewards is not None:  # XLA then drops pgx's own computation of them.
             forfeit = win_rewards(1 - state.player, ~state.legal[action])
-            paid = jnp.where(state.legal[action], self._traits.rewards(after), forfeit)
-            after = after.replace(rewards=jnp.roll(jnp.where(state.finished, 0, paid), first))
+            rewards = jnp.where(state.legal[action], self._traits.rewards(after), forfeit)
+            after = after.replace(rewards=jnp.roll(jnp.where(state.finished, 0, rewards), first))
         return self._from_pgx(after, first)
 
     def observe(self, state: State) -> Array:
         return self._game.observe(self._to_pgx(state))
 
-    def symmetries(self, cells: np.ndarray, actions: np.ndarray) -> Sequence[tuple[Any, Any]]:
+    def symmetries(self, cells: np.ndarray, actions: np.ndarray) -> Sequence[Symmetry]:
         return (self._traits.symmetries or super().symmetries)(cells, actions)
 
-    def _from_pgx(self, full: Any, first: Array) -> State:
+    def _from_pgx(self, full: PgxState, first: Array) -> State:
         # Some games change a field's dtype on their first move, which a scan would refuse.
         full = jax.tree.map(lambda x, like: jnp.asarray(x, like.dtype), full, self._start)
         return State(
@@ -110,6 +116,6 @@ class PgxEnv(Env):
             truncated=full.truncated,
         )
 
-    def _to_pgx(self, state: State) -> Any:
+    def _to_pgx(self, state: State) -> PgxState:
         blank = jnp.zeros_like(self._start.observation)
         return state.board[0].replace(observation=blank, legal_action_mask=state.legal)

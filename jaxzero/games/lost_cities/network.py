@@ -1,4 +1,4 @@
-"""A network made for Lost Cities, whose layers all colours share."""
+"""A network for Lost Cities, which applies the same layers to every colour."""
 
 import flax.linen as nn
 import jax
@@ -12,7 +12,7 @@ from jaxzero.networks.torsos import dense
 
 
 class Colours(nn.Module):
-    """For Lost Cities. All colours share its weights, and it rates cards, not slots of the hand."""
+    """A network whose weights all colours share, and which scores cards and not slots of a hand."""
 
     game: LostCities
     width: int
@@ -21,6 +21,7 @@ class Colours(nn.Module):
 
     @nn.compact
     def __call__(self, observation: Array) -> tuple[Array, Array]:
+        """Returns an output for each action `[B, A]`, and a value `[B]`."""
         game, width, view = self.game, self.width, self.game.view(observation)
         x = nn.relu(dense(width, _features(game, view)))
         for _ in range(self.layers - 1):
@@ -35,7 +36,7 @@ class Colours(nn.Module):
 
 
 def _features(game: LostCities, view: View) -> Array:
-    """`[B, colours, F]`, each of about unit size."""
+    """Returns the input features of each colour, `[B, colours, F]`, each scaled to about 1."""
     mine, theirs, unseen = game.playable(view.mine), game.playable(view.theirs), game.unseen(view)
     top = view.piles[..., :1] == np.arange(game.highest) + 1
     sets = view.hand, view.hand * mine, mine, theirs, top, unseen / game.copies

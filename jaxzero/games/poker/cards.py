@@ -1,4 +1,4 @@
-"""What Kuhn and Leduc poker share. Their cards and moves are lists of fixed length."""
+"""Helpers for Kuhn and Leduc poker, which keep their cards and moves in arrays of fixed length."""
 
 import jax.numpy as jnp
 import numpy as np
@@ -9,29 +9,31 @@ from jaxzero.viz.scene import Cell, Grid, cards
 
 RANKS = "JQK"
 NONE = -1
-"""A card or a move that is still to come."""
+"""The placeholder for a card that has not been dealt, or a move that has not been made."""
 
 
-def filled(places: Array, value: Array) -> Array:
-    """`places`, with `value` in the first that is `NONE`."""
+def append_to(places: Array, value: Array) -> Array:
+    """Returns `places` with its first `NONE` replaced by `value`."""
     first = np.arange(len(places)) == jnp.sum(places != NONE)
     return jnp.where(first, value, places).astype(places.dtype)
 
 
-def spelt(env: Env, moves: np.ndarray) -> str:
+def spell_moves(env: Env, moves: np.ndarray) -> str:
+    """Returns the moves that have been made, as a string of their names such as `pb`."""
     return "".join(env.action_names[move] for move in moves if move != NONE)
 
 
-def card(rank: int, *, seen: bool = True) -> Cell:
+def card_cell(rank: int, *, seen: bool = True) -> Cell:
+    """Returns the cell that shows a card, face down unless it is `seen`."""
     if rank == NONE:
         return Cell()
     return Cell(RANKS[rank], "white") if seen else Cell("?", "grey")
 
 
-def hands(state: State, seat: int, *, folded: bool) -> list[Grid]:
-    """Both players' cards. The other's is turned up only in a showdown."""
+def hand_grids(state: State, seat: int, *, folded: bool) -> list[Grid]:
+    """Returns grids that show both players' cards. The opponent's is face up only in a showdown."""
     dealt, showdown = state.board[0], bool(state.terminated) and not folded
     return [
-        cards("yours", card(dealt[seat])),
-        cards("theirs", card(dealt[1 - seat], seen=showdown)),
+        cards("yours", card_cell(dealt[seat])),
+        cards("theirs", card_cell(dealt[1 - seat], seen=showdown)),
     ]

@@ -5,14 +5,14 @@ import numpy as np
 from jax import Array
 
 from jaxzero.envs.base import CHANCE, Env, State, win_rewards
-from jaxzero.games.poker.cards import NONE, RANKS, filled, hands, spelt
+from jaxzero.games.poker.cards import NONE, RANKS, append_to, hand_grids, spell_moves
 from jaxzero.viz.scene import Cell, Scene, cards
 
 PASS, BET = 0, 1
 
 
 class Kuhn(Env):
-    """The board is the players' cards `[2]` and the moves `[3]`."""
+    """Kuhn poker. The board is a pair: the players' cards `[2]`, and the moves `[3]`."""
 
     name = "kuhn"
     num_actions, num_outcomes, max_moves, max_return = 2, len(RANKS), 3, 2
@@ -29,7 +29,7 @@ class Kuhn(Env):
         return left / left.sum()
 
     def chance_step(self, state: State, outcome: Array) -> State:
-        cards, moves = filled(state.board[0], outcome), state.board[1]
+        cards, moves = append_to(state.board[0], outcome), state.board[1]
         player = jnp.where(cards[1] == NONE, state.player, 0)
         return state._replace(board=(cards, moves), player=player)
 
@@ -39,23 +39,25 @@ class Kuhn(Env):
         over = faces_bet | (action == PASS) & (earlier[0] == PASS)
         winner = jnp.where(faces_bet & (action == PASS), 1 - state.player, higher)
         rewards = win_rewards(winner, over) * (1 + (action == BET))
-        return State((cards, filled(earlier, action)), 1 - state.player, state.legal, rewards, over)
+        return State(
+            (cards, append_to(earlier, action)), 1 - state.player, state.legal, rewards, over
+        )
 
     def observe(self, state: State) -> Array:
-        """bool `[7]`: the mover's card, and the first two moves."""
+        """Returns bool `[7]`: the current player's card and the first two moves, each one-hot."""
         cards, moves = state.board
         made = moves[:2, None] == np.arange(2)
         return jnp.append(cards[state.player] == np.arange(len(RANKS)), made)
 
     def scene(self, state: State, seat: int) -> Scene:
-        moves = spelt(self, state.board[1])
+        moves = spell_moves(self, state.board[1])
         pot = cards("pot", Cell(str(2 + moves.count("b")), "yellow"))
-        return [*hands(state, seat, folded=moves.endswith("bp")), pot]
+        return [*hand_grids(state, seat, folded=moves.endswith("bp")), pot]
 
     def move_names(self, state: State) -> tuple[str, ...]:
         return ("fold", "call") if BET in state.board[1] else ("pass", "bet")
 
     def view_name(self, state: State) -> str:
-        """Such as `K:pb`."""
+        """Returns the current player's card and the moves so far, such as `K:pb`."""
         cards, moves = state.board
-        return f"{RANKS[cards[state.player]]}:{spelt(self, moves)}"
+        return f"{RANKS[cards[state.player]]}:{spell_moves(self, moves)}"

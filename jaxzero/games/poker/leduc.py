@@ -1,23 +1,24 @@
-"""Leduc poker (Southey et al., 2005), with cards told apart by rank alone."""
+"""Leduc poker (Southey et al., 2005), with cards that have a rank but no suit."""
 
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
 from jaxzero.envs.base import CHANCE, Env, State, win_rewards
-from jaxzero.games.poker.cards import NONE, RANKS, card, filled, hands, spelt
+from jaxzero.games.poker.cards import NONE, RANKS, append_to, card_cell, hand_grids, spell_moves
 from jaxzero.viz.scene import Cell, Scene, cards
 
 FOLD, CALL, RAISE = 0, 1, 2
-MOST_RAISES = 2
-"""In a round."""
+MAX_RAISES = 2
+"""The most raises in one betting round."""
 
 
 class Leduc(Env):
-    """Two cards of each rank, an ante of one chip, and two rounds, whose raises are 2 and 4 chips.
+    """Leduc poker, with two cards of each of three ranks, and an ante of one chip.
 
-    The board is the cards `[3]`, each player's and then the table's, and each round's moves
-    `[2, 4]`, with `NONE` for those to come. A pair with the table wins, or else the higher card.
+    There are two betting rounds, whose raises are 2 and 4 chips. A pair with the public card wins,
+    or else the higher card. The board is a pair: the cards `[3]`, which are each player's and then
+    the public one, and each round's moves `[2, 4]`, with `NONE` for those still to come.
     """
 
     name = "leduc"
@@ -36,7 +37,7 @@ class Leduc(Env):
         return left / left.sum()
 
     def chance_step(self, state: State, outcome: Array) -> State:
-        cards, moves = filled(state.board[0], outcome), state.board[1]
+        cards, moves = append_to(state.board[0], outcome), state.board[1]
         player = jnp.where(cards[1] == NONE, state.player, 0)
         return state._replace(board=(cards, moves), player=player, legal=jnp.arange(3) != FOLD)
 
@@ -44,7 +45,7 @@ class Leduc(Env):
         cards, moves = state.board
         second = cards[2] != NONE
         earlier = jnp.where(second, moves[1], moves[0])
-        moves = jnp.where((np.arange(2) == second)[:, None], filled(earlier, action), moves)
+        moves = jnp.where((np.arange(2) == second)[:, None], append_to(earlier, action), moves)
         folds, closes = action == FOLD, (action == CALL) & (earlier[0] != NONE)
         raises = jnp.sum(moves == RAISE, axis=1)
         # Whoever folds has not matched the last raise.
@@ -53,12 +54,12 @@ class Leduc(Env):
         winner = jnp.where(folds, 1 - state.player, worth[1] > worth[0])
         rewards = stake * win_rewards(winner, folds | closes & second & (worth[0] != worth[1]))
         raised = jnp.where(second, raises[1], raises[0])
-        legal = jnp.array([raised > 0, True, raised < MOST_RAISES])
+        legal = jnp.array([raised > 0, True, raised < MAX_RAISES])
         player = jnp.where(closes & ~second, CHANCE, 1 - state.player)
         return State((cards, moves), player, legal, rewards, folds | closes & second)
 
     def observe(self, state: State) -> Array:
-        """bool `[24]`: the mover's seat and card, the table's card, and each call and raise."""
+        """Returns bool `[24]`: the player's seat and card, the public card, and the betting."""
         cards, moves = state.board
         seen = jnp.array([jnp.where(state.player == 0, cards[0], cards[1]), cards[2]])
         parts = (
@@ -70,12 +71,12 @@ class Leduc(Env):
 
     def scene(self, state: State, seat: int) -> Scene:
         dealt, moves = state.board
-        rounds = [spelt(self, each) for each in moves]
+        rounds = [spell_moves(self, each) for each in moves]
         # A raise is matched, and so paid twice, by the call or raise that follows it.
         paid = [each.count("r") + each.count("rc") + each.count("rr") for each in rounds]
         return [
-            *hands(state, seat, folded=FOLD in moves),
-            cards("table", card(dealt[2])),
+            *hand_grids(state, seat, folded=FOLD in moves),
+            cards("table", card_cell(dealt[2])),
             cards("pot", Cell(str(2 + 2 * paid[0] + 4 * paid[1]), "yellow")),
         ]
 
@@ -83,9 +84,9 @@ class Leduc(Env):
         return "fold", "call", "raise"
 
     def view_name(self, state: State) -> str:
-        """Such as `K:r` and `KQ:rc/r`."""
+        """Returns the visible cards and each round's moves, such as `K:r` or `KQ:rc/r`."""
         cards, (first, second) = state.board
         if cards[2] == NONE:
-            return f"{RANKS[cards[state.player]]}:{spelt(self, first)}"
+            return f"{RANKS[cards[state.player]]}:{spell_moves(self, first)}"
         seen = RANKS[cards[state.player]] + RANKS[cards[2]]
-        return f"{seen}:{spelt(self, first)}/{spelt(self, second)}"
+        return f"{seen}:{spell_moves(self, first)}/{spell_moves(self, second)}"

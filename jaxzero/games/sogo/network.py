@@ -1,8 +1,8 @@
-"""A torso for beads that two players stack on a square of pegs, where lines of them matter.
+"""A network torso for Sogo, and other games where lines of beads on a square of pegs matter.
 
-Each straight line through the cube is known only by how many of its cells hold the mover's beads,
-hold the other's, or are the lowest free one on their peg. What that means is learned, and shared
-by all lines.
+Each straight line through the cube is described by three counts: its cells that hold the current
+player's beads, those that hold the opponent's, and those that are the lowest free cell of their
+peg. The counts select a learned embedding from a table that all lines share.
 """
 
 import functools
@@ -20,7 +20,7 @@ CELL_CHANNELS = 8
 
 
 class Cube(nn.Module):
-    """Lines through each cell, then a layer shared by the pegs, then a residual MLP."""
+    """A torso that sums the lines through each cell, and then has a per-peg layer and an MLP."""
 
     width: int
     blocks: int
@@ -28,14 +28,14 @@ class Cube(nn.Module):
 
     @nn.compact
     def __call__(self, board: Array) -> Features:
-        """`board` is `[B, side, side, 2 * side]`: each peg's levels, for each player."""
+        """Returns the features of `board` `[B, side, side, 2 * side]`, as `Sogo` observes it."""
         batch, side, _, _ = board.shape
         beads, pegs = board.reshape(batch, -1), board.reshape(batch, side**2, -1)
-        weights, empty_board, crossings = _numbering(side)
+        weights, empty_board, crossings = _line_encoding(side)
         number = jnp.dot(beads.astype(jnp.float32), weights, precision=jax.lax.Precision.HIGHEST)
         table = self.param("lines", nn.initializers.normal(0.3), ((side + 1) ** 3 * CELL_CHANNELS,))
-        views = table.reshape(-1, CELL_CHANNELS) * 4
-        lines = look_up(views, (number + empty_board).astype(jnp.int32), board.dtype)
+        embeddings = table.reshape(-1, CELL_CHANNELS) * 4
+        lines = look_up(embeddings, (number + empty_board).astype(jnp.int32), board.dtype)
         cells = nn.relu(jnp.einsum("blc,lk->bkc", lines, crossings.astype(board.dtype) / 4))
         around = jnp.concatenate([cells.reshape(batch, side**2, -1), pegs], axis=2)
         by_peg = nn.relu(dense(self.peg_channels, around))
@@ -44,15 +44,15 @@ class Cube(nn.Module):
 
 
 @functools.cache
-def _numbering(side: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """A line's three counts, as digits of one number that is a linear function of the beads.
+def _line_encoding(side: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Encodes a line's three counts as the digits of a number, which is linear in the beads.
 
     Returns:
-        The function's weights `[beads, lines]`, its value `[lines]` on an empty board, and which
-        cells `[lines, pegs * levels]` each line crosses.
+        The linear function's weights `[beads, lines]`, its value `[lines]` on an empty board, and
+        which cells `[lines, pegs * levels]` each line crosses.
     """
     on_line = cube_lines(side).astype(np.float32)
-    # A bead takes its own cell from the lowest free ones, and adds the cell above.
+    # Placing a bead makes the cell above it the lowest free cell, in place of its own.
     lowest = np.pad(on_line[..., 1:], [(0, 0), (0, 0), (0, 1)]) - on_line
     weights = np.concatenate([lowest + on_line * (side + 1) ** digit for digit in (1, 2)], axis=2)
     count = len(on_line)

@@ -17,7 +17,7 @@ PEGS = (1 << np.arange(SIDE * SIDE)).astype(np.uint16)
 
 
 def cube_lines(side: int) -> np.ndarray:
-    """bool `[lines, pegs, levels]`: the cells of every straight line from face to face."""
+    """Returns the cells of every straight line through a cube, bool `[lines, pegs, levels]`."""
     rising = np.arange(side)
     # Along a line, each coordinate stays put, rises or falls.
     courses = [*(np.full(side, place) for place in rising), rising, rising[::-1]]
@@ -30,13 +30,14 @@ def cube_lines(side: int) -> np.ndarray:
 
 
 LINES = np.sum(cube_lines(SIDE) * PEGS[:, None], axis=1, dtype=np.uint16).T
-"""`[4, 76]`: the beads of each line, as a mask of pegs per level."""
+"""The beads of the 76 winning lines, `[4, 76]`, as a bit mask of pegs for each level."""
 
 
 class Sogo(Env):
-    """The board is uint16 `[2, 4]`: the mover's beads, then the other player's.
+    """Sogo, in which two players drop beads onto 16 pegs, and four in any straight line win.
 
-    Each level, from the bottom, is a mask with a bit per peg.
+    The board is uint16 `[2, 4]`: the current player's beads, then the opponent's. Each level, from
+    the bottom, is a mask with a bit per peg.
     """
 
     name = "sogo"
@@ -58,7 +59,7 @@ class Sogo(Env):
         return after_placing(state.player, mine, theirs, legal, won)
 
     def observe(self, state: State) -> Array:
-        """bool `[4, 4, 8]`: each peg's beads from the bottom, the mover's and then the others."""
+        """Returns bool `[4, 4, 8]`: each peg's levels, for the current player and the opponent."""
         return state.board.ravel() & PEGS.reshape(SIDE, SIDE, 1) != 0
 
     def symmetries(self, cells: np.ndarray, actions: np.ndarray) -> list[Symmetry]:
@@ -68,8 +69,11 @@ class Sogo(Env):
         beads = observed(self, state).reshape(SIDE, SIDE, 2, SIDE).transpose(3, 0, 1, 2)
         colours = stone_colours(beads, int(state.player))
         heights, pegs = np.sum(colours != "", axis=0), np.arange(SIDE**2).reshape(SIDE, SIDE)
-        moves = moves_left(state), self.action_names
+        legal, names = moves_left(state), self.action_names
         return [
-            Grid(make_cells(colours[level], pegs, heights == level, *moves), f"level {level + 1}")
+            Grid(
+                make_cells(colours[level], pegs, heights == level, legal, names),
+                f"level {level + 1}",
+            )
             for level in range(SIDE)
         ]
