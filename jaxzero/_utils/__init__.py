@@ -1,1 +1,1 @@
-"""Private helpers that know nothing of games or learning."""
+"""Private helpers for pytrees, masks, files and hardware, which depend on no game or algorithm."""

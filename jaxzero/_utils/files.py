@@ -1,4 +1,4 @@
-"""Reading the text files that users write, and writing TOML."""
+"""Functions that read users' text files, check output paths and write files atomically."""
 
 import contextlib
 import io
@@ -14,10 +14,14 @@ MAX_TEXT_BYTES = 64 * 2**20
 
 
 def read_text(path: Path, most_bytes: int | None = None) -> str:
-    """The file's text, with every line ending as a newline.
+    """Returns a file's text, with every line ending converted to a newline.
 
-    It is read as UTF-8 unless a byte order mark says otherwise. A byte that is not UTF-8, as in an
-    accented note that Windows saved, becomes the replacement character.
+    The file is read as UTF-8 unless a byte order mark says otherwise. A byte that is not valid
+    UTF-8, such as an accent in a legacy Windows encoding, becomes the replacement character.
+
+    Raises:
+        UserError: if the file cannot be read, is not text, or is larger than `most_bytes`, which is
+            `MAX_TEXT_BYTES` by default.
     """
     require_local(path)
     most_bytes = most_bytes or MAX_TEXT_BYTES
@@ -35,7 +39,7 @@ def read_text(path: Path, most_bytes: int | None = None) -> str:
 
 
 def require_local(path: Path) -> None:
-    """Refuses an address such as `gs://bucket/run`, which `Path` takes for a folder named `gs:`."""
+    """Raises `UserError` for a URL such as `gs://bucket/run`, which `Path` takes for a folder."""
     if path.parts and re.fullmatch(r"[A-Za-z][\w+.-]+:", path.parts[0]) and not path.exists():
         raise UserError(
             f"{path.parts[0]}//{'/'.join(path.parts[1:])} is not on this machine's disks; "
@@ -44,7 +48,7 @@ def require_local(path: Path) -> None:
 
 
 def require_new(file: Path, *suffixes: str) -> None:
-    """Refuses to write to a `file` that exists, or whose name ends in none of `suffixes`."""
+    """Raises `UserError` if an output `file` already exists, or has none of the `suffixes`."""
     require_local(file)
     if file.suffix.lower() not in suffixes:
         raise UserError(f"cannot write to {file}; give a name that ends in {' or '.join(suffixes)}")
@@ -54,7 +58,7 @@ def require_new(file: Path, *suffixes: str) -> None:
 
 @contextlib.contextmanager
 def writing_atomically(path: Path) -> Iterator[Path]:
-    """Gives a path to write to, which becomes `path` only once it is whole."""
+    """Yields a temporary path to write to, and renames it to `path` if the block succeeds."""
     require_local(path)
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.new")

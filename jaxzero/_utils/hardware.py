@@ -1,4 +1,4 @@
-"""Which devices JAX computes on, and whether it has overlooked a GPU."""
+"""Names the devices that JAX computes on, and warns if it has overlooked a GPU."""
 
 import functools
 import importlib.metadata
@@ -16,24 +16,24 @@ GPU_FIXES = {
     "/dev/kfd": "Install JAX's ROCm plugin for this AMD GPU, and check the driver with rocm-smi",
     "/dev/dxg": "If it is NVIDIA's, install jaxzero's `cuda` extra, and check the Windows driver",
 }
-"""For each device file that a GPU's driver makes, how to let JAX use that GPU."""
+"""The advice that lets JAX use a GPU, for each device file that a GPU's driver creates."""
 
 
 def device_name(devices: Sequence[jax.Device] | None = None) -> str:
-    """Such as `cpu` or `4 x NVIDIA H100 80GB HBM3`. By default it names JAX's default device."""
+    """Returns a name such as `cpu` or `4 x NVIDIA H100`, for `devices` or JAX's default device."""
     devices = jax.local_devices()[:1] if devices is None else devices
     kind = devices[0].device_kind
     return kind if len(devices) == 1 else f"{len(devices)} x {kind}"
 
 
 def may_have_accelerator() -> bool:
-    """Whether JAX could find an accelerator here. Unlike asking JAX, this starts no backend."""
+    """Returns whether JAX could find an accelerator, without starting JAX's backend."""
     if _chosen_platforms():
         return _chosen_platforms()[0] != "cpu"
     return _is_installed("libtpu") or (bool(_gpu_files()) and _has_plugin())
 
 
-@functools.cache  # So that it warns once in a process.
+@functools.cache  # The cache makes it warn only once in a process.
 def warn_of_unused_gpu() -> None:
     """Warns if the machine has a GPU and JAX has fallen back to the CPU.
 
@@ -53,13 +53,13 @@ def _gpu_files() -> list[str]:
 
 
 def _chosen_platforms() -> list[str]:
-    """Those that the user has named in JAX_PLATFORMS, the default one first."""
+    """Returns the platforms that JAX_PLATFORMS names, of which the first is the default."""
     names = jax.config.jax_platforms  # type: ignore[attr-defined]
     return names.split(",") if names else []
 
 
 def _has_plugin() -> bool:
-    """JAX finds its plugins in these two ways."""
+    """Looks for a JAX plugin as JAX does: as a namespace package, and as an entry point."""
     entry_points = importlib.metadata.entry_points(group="jax_plugins")
     return _is_installed("jax_plugins") or bool(entry_points)
 

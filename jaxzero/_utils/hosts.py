@@ -1,73 +1,79 @@
-"""What the processes of one run do together. With a single process, next to nothing.
+"""Coordinates the processes (hosts) of a multi-host training run.
 
 Every host runs the same program and reads the same folder. Each writes its own shards of a
-checkpoint, and the first, the lead, writes everything else.
+checkpoint, and the first host, which is called the lead, writes everything else. Apart from
+`is_lead`, these functions are collective: every host must call them, in the same order. With a
+single process they do no communication.
 """
 
 import contextlib
 import zlib
 from collections.abc import Callable, Iterator
-from typing import Any
 
 import jax
 import numpy as np
 from jax.experimental import multihost_utils
 
+from jaxzero._utils.aliases import TreeT
 from jaxzero.errors import UserError
 
 
 def is_lead() -> bool:
+    """Returns whether this process is the first host."""
     return jax.process_index() == 0
 
 
 def from_each(*numbers: int) -> np.ndarray:
-    """`[hosts, len(numbers)]`: every host's `numbers`, below 2**32. It waits for them all."""
+    """Gathers every host's `numbers`, which must be below 2**32, into `[hosts, len(numbers)]`."""
     own = np.array(numbers, np.uint32)
     return own[None] if jax.process_count() == 1 else multihost_utils.process_allgather(own)
 
 
 def wait_for_all() -> None:
+    """Blocks until every host has called this function."""
     from_each(0)
 
 
 def agreed(seconds: float, stop: bool) -> tuple[float, bool]:
-    """The lead's `seconds`, and whether any host wants to `stop`."""
-    each = from_each(*divmod(round(seconds * 1e6), 10**6), stop)
-    return int(each[0, 0]) + int(each[0, 1]) / 1e6, bool(each[:, 2].any())
+    """Returns the lead's `seconds`, and whether any host wants to `stop`."""
+    whole, micro = divmod(round(seconds * 1e6), 10**6)
+    wholes, micros, stops = from_each(whole, micro, stop).T
+    return int(wholes[0]) + int(micros[0]) / 1e6, bool(stops.any())
 
 
 def require_same(value: object, what: str, fix: str) -> None:
+    """Raises `UserError` on every host unless `repr(value)` is the same on all of them."""
     if np.ptp(from_each(zlib.crc32(repr(value).encode()))):
         raise UserError(f"the hosts have different {what}; {fix}")
 
 
 def together() -> contextlib.AbstractContextManager[None]:
-    """If one host refuses what the user gave, so do the rest, who would otherwise wait for it."""
-    return _sharing(
+    """Raises `UserError` on every host if the block raises it on any, so none is left waiting."""
+    return _share_errors(
         UserError, lambda host: UserError(f"host {host} has refused to start; see its message")
     )
 
 
 def failing_together(failure: str) -> contextlib.AbstractContextManager[None]:
-    """Waits until every host has run the block. If one raises `OSError`, so do the rest.
+    """Waits until every host has run the block, and raises `OSError` on all if any one did.
 
     Args:
-        failure: how the other hosts' message begins, such as `cannot save a checkpoint`.
+        failure: the start of the other hosts' message, such as `cannot save a checkpoint`.
     """
-    return _sharing(
+    return _share_errors(
         OSError, lambda host: OSError(f"{failure} (host {host} has failed, and says why)")
     )
 
 
 def reading_together(what: object) -> contextlib.AbstractContextManager[None]:
-    """As `failing_together`, for reading `what`, which may also be found to be damaged."""
-    return _sharing(
+    """Raises on every host if any one cannot read `what` in the block, or finds it damaged."""
+    return _share_errors(
         (OSError, UserError), lambda host: OSError(f"host {host} cannot read {what}, and says why")
     )
 
 
 @contextlib.contextmanager
-def _sharing(
+def _share_errors(
     caught: type[Exception] | tuple[type[Exception], ...], error_for: Callable[[int], Exception]
 ) -> Iterator[None]:
     try:
@@ -79,13 +85,13 @@ def _sharing(
         raise error_for(int(failed.argmax()))
 
 
-def on_host(tree: Any) -> Any:
-    """A copy of `tree` in NumPy's arrays. Every host must ask, since they pool their shares."""
+def on_host(tree: TreeT) -> TreeT:
+    """Copies `tree` into NumPy arrays, gathering any shards that other hosts hold."""
 
-    def copied(array: jax.Array) -> np.ndarray:
+    def copy(array: jax.Array) -> np.ndarray:
         # A view would be overwritten when the next phase is donated its buffer.
         if array.is_fully_addressable or array.is_fully_replicated:
             return np.array(array)
         return np.array(multihost_utils.process_allgather(array, tiled=True))
 
-    return jax.tree.map(copied, tree)
+    return jax.tree.map(copy, tree)

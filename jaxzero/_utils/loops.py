@@ -1,8 +1,8 @@
 """Loops whose length depends on the data, in a form that suits each platform.
 
-A GPU waits for the host each time that it tests a loop's condition, and never in a loop with a
-fixed count. A CPU tests for nothing, and saves the turns that it skips. The accelerator's forms
-make surplus turns, so a body must change nothing that matters once its condition is false.
+A GPU waits for the host each time that it tests a `while_loop`'s condition, and never in a loop
+with a fixed count. On a CPU the test is free, and stopping early saves work. The accelerator's
+forms run extra iterations, so a body must change nothing that matters once its condition is false.
 """
 
 from collections.abc import Callable
@@ -13,7 +13,7 @@ import jax.numpy as jnp
 from jax import Array
 
 Carry = TypeVar("Carry")
-TURNS_PER_TEST = 8
+ITERATIONS_PER_TEST = 8
 
 
 def short_loop(
@@ -24,42 +24,49 @@ def short_loop(
     most: int,
     unroll: int = 1,
 ) -> Carry:
-    """A `while_loop` that is known to end within `most` turns. An accelerator makes them all."""
+    """Runs `body` while `going`, for a loop that is known to end within `most` iterations.
+
+    An accelerator always runs `most` iterations, `unroll` at a time, and never tests `going`.
+    """
     return jax.lax.platform_dependent(
         start,
         cpu=lambda carry: jax.lax.while_loop(going, body, carry),
-        default=lambda carry: _repeated(body, carry, most, unroll),
+        default=lambda carry: _repeat(body, carry, most, unroll),
     )
 
 
 def long_loop(
     going: Callable[[Carry], Array], body: Callable[[Carry], Carry], start: Carry
 ) -> Carry:
-    """A `while_loop` whose condition an accelerator tests only every few turns."""
+    """Runs `body` while `going`, which an accelerator tests only every few iterations."""
 
-    def several_turns(carry: Carry) -> Carry:
-        return _repeated(body, carry, TURNS_PER_TEST)
+    def several_iterations(carry: Carry) -> Carry:
+        return _repeat(body, carry, ITERATIONS_PER_TEST)
 
     return jax.lax.platform_dependent(
         start,
         cpu=lambda carry: jax.lax.while_loop(going, body, carry),
-        default=lambda carry: jax.lax.while_loop(going, several_turns, carry),
+        default=lambda carry: jax.lax.while_loop(going, several_iterations, carry),
     )
 
 
-def _repeated(body: Callable[[Carry], Carry], start: Carry, turns: int, unroll: int = 1) -> Carry:
-    return jax.lax.fori_loop(0, turns, lambda _, carry: body(carry), start, unroll=unroll)
+def _repeat(body: Callable[[Carry], Carry], start: Carry, times: int, unroll: int = 1) -> Carry:
+    return jax.lax.fori_loop(0, times, lambda _, carry: body(carry), start, unroll=unroll)
 
 
 def _across_seeds(reduce: Callable[[Array], Array]) -> Callable[[Array], Array]:
-    """`reduce`, which under `vmap` takes in the mapped axis too.
+    """Returns a form of `reduce` that, under `vmap`, reduces over the mapped axis too.
 
-    A loop that it bounds runs in step for all seeds, and is spared the copy of its whole carry that
-    `vmap` would make at every turn. The body must leave alone the lanes that have nothing to do.
+    A loop whose condition or bound uses it runs in lockstep for all seeds. That avoids the copy of
+    the whole carry that `vmap` would otherwise make in every iteration. The loop's body must leave
+    unchanged the lanes that have nothing to do.
     """
     reduced = jax.custom_batching.custom_vmap(lambda lanes: reduce(lanes))
     reduced.def_vmap(lambda size, mapped, lanes: (reduced(lanes), False))
     return reduced
 
 
-any_lane, least_lane = _across_seeds(jnp.any), _across_seeds(jnp.min)
+any_lane = _across_seeds(jnp.any)
+"""Returns whether any lane is true, including the lanes of other seeds under `vmap`."""
+least_lane = _across_seeds(jnp.min)
+"""Returns the minimum over all lanes, including the lanes of other seeds under `vmap`."""

@@ -1,30 +1,33 @@
-"""Refusing, before it starts, work that cannot fit in memory."""
+"""Checks that work fits in the device's and the host's memory before it starts."""
 
 import contextlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePosixPath
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import psutil
 
+from jaxzero._utils.aliases import PyTree
 from jaxzero.errors import UserError
 
 PROCESS_FOLDER = Path("/proc/self")
-"""Where Linux lists this process's control groups (cgroups) and mounts."""
+"""The folder in which Linux lists this process's control groups (cgroups) and mounts."""
 LIMIT_FILES = {"cgroup": "memory.limit_in_bytes", "cgroup2": "memory.max"}
 """The file with a cgroup's memory limit, by the type of file system: version 1 or version 2."""
 
 
 class Limit(NamedTuple):
+    """A limit on memory."""
+
     size: int
-    """In bytes."""
+    """The limit in bytes."""
     source: str
-    """What sets it, in words that the size can follow, such as `the host has`."""
+    """The words that come before the size in a message, such as `the host has`."""
 
 
-def size_in_bytes(arrays: Any) -> int:
-    """Of a pytree of arrays, or of their shapes."""
+def size_in_bytes(arrays: PyTree) -> int:
+    """Returns the total size of a pytree of arrays, or of `jax.ShapeDtypeStruct`s."""
     return sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(arrays))
 
 
@@ -39,11 +42,11 @@ def require_room(
     """Raises `UserError`, naming the limit, if work cannot fit on its devices or on the host.
 
     Args:
-        device_bytes: what the work needs on each device. CPU devices take it from the host.
-        what: the work, as the subject of the message.
+        device_bytes: the memory needed on each device. CPU devices take it from the host.
+        what: a description of the work, as the subject of the message.
         fix: the advice that ends the message.
-        host_bytes: what the work needs on the host besides.
-        devices: this process's devices for the work; by default, its first.
+        host_bytes: the further memory needed on the host.
+        devices: this process's devices that do the work. By default, it is the first device.
     """
 
     def require(needed: float, kind: str, limit: Limit) -> None:
@@ -63,7 +66,7 @@ def require_room(
 
 
 def host_limit() -> Limit:
-    """The host's memory, or the tightest cgroup limit if that is less, as in a container."""
+    """Returns the host's memory, or the tightest cgroup limit if less, as in a container."""
     limits = [Limit(psutil.virtual_memory().total, "the host has")]
     for file in _cgroup_limit_files():
         # A cgroup without a limit has no such file, or one that says "max".
@@ -73,7 +76,7 @@ def host_limit() -> Limit:
 
 
 def _cgroup_limit_files() -> Iterator[Path]:
-    """The limit files of this process's cgroup and its ancestors, whose limits all apply."""
+    """Yields the limit files of this process's cgroup and its ancestors, whose limits all apply."""
     cgroups = _own_cgroups()
     for line in _process_lines("mountinfo"):
         mount, _, file_system = line.partition(" - ")
@@ -90,7 +93,7 @@ def _cgroup_limit_files() -> Iterator[Path]:
 
 
 def _own_cgroups() -> dict[str, PurePosixPath]:
-    """The cgroups that can limit this process's memory, with the keys of `LIMIT_FILES`."""
+    """Returns the cgroups that can limit this process's memory, keyed as `LIMIT_FILES` is."""
     cgroups = {}
     for line in _process_lines("cgroup"):
         controllers, _, path = line.partition(":")[2].partition(":")

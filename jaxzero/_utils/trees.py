@@ -1,63 +1,73 @@
 """Operations on pytrees whose leaves share a leading batch axis."""
 
+import math
 from collections.abc import Callable, Sequence
-from typing import Any
+from types import EllipsisType
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxzero._utils.aliases import PyTree
+from jaxzero._utils.aliases import PyTree, TreeT
+
+Index = int | np.integer | slice | Sequence[int] | np.ndarray | Array | EllipsisType | None
+"""One entry of a NumPy index."""
 
 
-def select(mask: Array, chosen: Any, other: Any) -> Any:
-    """Lane by lane, the pytree `chosen` where `mask` `[B]` is set, and `other` elsewhere."""
+def select(mask: Array, chosen: TreeT, other: PyTree) -> TreeT:
+    """Returns the rows of `chosen` where `mask` `[B]` is true, and those of `other` elsewhere."""
     return jax.tree.map(lambda a, b: jax.vmap(jnp.where)(mask, a, b), chosen, other)
 
 
-def zeroed(mask: Array, tree: Any) -> Any:
-    """`tree`, with zeros where `mask`, which has its leaves' leading axes, is set."""
+def zeroed(mask: Array, tree: TreeT) -> TreeT:
+    """Returns `tree` with zeros where `mask` is true. The mask has the leaves' leading axes."""
 
-    def cleared(x: Array) -> Array:
+    def clear(x: Array) -> Array:
         where = jnp.expand_dims(mask, range(mask.ndim, x.ndim))
         return jnp.where(where, jnp.zeros((), x.dtype), x)
 
-    return jax.tree.map(cleared, tree)
+    return jax.tree.map(clear, tree)
 
 
-def differ(first: Any, second: Any) -> Array:
-    """bool `[B]`: the lanes in which two pytrees differ."""
+def differ(first: PyTree, second: PyTree) -> Array:
+    """Returns bool `[B]`, which is true for the rows in which two pytrees differ."""
     unequal = jax.tree.map(lambda a, b: (a != b).reshape(len(a), -1).any(axis=1), first, second)
     return jnp.any(jnp.stack(jax.tree.leaves(unequal)), axis=0)
 
 
-def over_sequences(function: Callable[..., Any], *arguments: Any) -> Any:
-    """`function` of batches, applied to `arguments` whose leaves are `[B, length, ...]`."""
+def over_sequences(function: Callable[..., TreeT], *arguments: PyTree) -> TreeT:
+    """Applies a `function` of batches to leaves `[B, length, ...]`, by merging those two axes."""
     leading = jax.tree.leaves(arguments)[0].shape[:2]
     outputs = function(*jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:]), arguments))
     return jax.tree.map(lambda x: x.reshape(*leading, *x.shape[1:]), outputs)
 
 
-def take_rows(tree: Any, which: Any) -> Any:
+def take_rows(tree: TreeT, which: Index | tuple[Index, ...]) -> TreeT:
+    """Indexes every leaf with `which`, which is any NumPy index, and returns NumPy arrays."""
     return jax.tree.map(lambda x: np.asarray(x)[which], tree)
 
 
-def concatenated(trees: Sequence[Any], axis: int = 0) -> Any:
+def concatenated(trees: Sequence[TreeT], axis: int = 0) -> TreeT:
+    """Concatenates the matching leaves of several pytrees, and returns NumPy arrays."""
     return jax.tree.map(lambda *parts: np.concatenate(parts, axis), *trees)
 
 
-def stacked(trees: Sequence[Any]) -> Any:
+def stacked(trees: Sequence[TreeT]) -> TreeT:
+    """Stacks the matching leaves of several pytrees along a new first axis, as NumPy arrays."""
     return jax.tree.map(lambda *each: np.stack(each), *trees)
 
 
-def in_batches(function: Callable[..., Any], size: int, *arguments: Any) -> Any:
-    """Applies `function` to all rows, in batches of one `size` so that it compiles only once."""
-    count = len(jax.tree.leaves(arguments)[0])
-    batches = np.resize(np.arange(count), (-(-count // size), size))
-    return take_rows(
-        concatenated([function(*take_rows(arguments, rows)) for rows in batches]), slice(count)
-    )
+def in_batches(function: Callable[..., PyTree], size: int, *arguments: PyTree) -> PyTree:
+    """Applies `function` to all rows, in batches of one `size` so that it compiles only once.
+
+    The last batch is padded with repeated rows, whose results are dropped. The results are NumPy
+    arrays.
+    """
+    count = batch_size(arguments)
+    batches = np.resize(np.arange(count), (math.ceil(count / size), size))
+    results = [function(*take_rows(arguments, rows)) for rows in batches]
+    return take_rows(concatenated(results), slice(count))
 
 
 def batch_size(tree: PyTree) -> int:

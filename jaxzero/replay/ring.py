@@ -45,12 +45,13 @@ class Ring(Generic[ItemT], struct.PyTreeNode):
         >>> import jaxzero as jz
         >>> import jax, jax.numpy as jnp
         >>> ring = jz.Ring.empty({"board": jnp.zeros(9), "reward": 0.0}, lanes=4, capacity=100)
-        >>> ring = ring.add({"board": jnp.ones((4, 5, 9)), "reward": jnp.ones((4, 5))})
-        >>> ring.size.tolist()
-        [5, 5, 5, 5]
-        >>> items, valid = ring.sample(jax.random.key(0), batch=32, length=2)
-        >>> items["board"].shape, bool(valid.all())
-        ((32, 2, 9), True)
+        >>> @jax.jit
+        ... def add_and_sample(ring, key):
+        ...     ring = ring.add({"board": jnp.ones((4, 5, 9)), "reward": jnp.ones((4, 5))})
+        ...     return ring, ring.sample(key, batch=32, length=2)
+        >>> ring, sample = add_and_sample(ring, jax.random.key(0))
+        >>> ring.size.tolist(), sample.items["board"].shape
+        ([5, 5, 5, 5], (32, 2, 9))
     """
 
     rows: Array

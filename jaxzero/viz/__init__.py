@@ -1,1 +1,1 @@
-"""Pictures, drawn from plain arrays."""
+"""Drawings, figures and animations, which are made from plain arrays and know no game."""

@@ -1,7 +1,7 @@
-"""A scene as a drawing."""
+"""Draws a scene, with its boards and cards, as SVG."""
 
-from jaxzero.viz.scene import COLOURS, Cell, Grid, Scene, shelves
-from jaxzero.viz.svg import FAINT, LETTER, Drawing, above, beside, caption, tag, text
+from jaxzero.viz.scene import COLOURS, Cell, Grid, Scene, arrange_in_rows
+from jaxzero.viz.svg import FAINT, LETTER_WIDTH, Drawing, above, beside, caption, tag, text
 
 BOARD, HOLE, HOLE_TEXT = "#27375c", "#1a2642", "#8193bb"
 CARD_WIDTH, CARD_HEIGHT, CARD_GAP = 32, 38, 4
@@ -9,16 +9,16 @@ LARGEST_CELL, WIDEST_BOARD = 40, 440
 
 
 def draw_scene(scene: Scene) -> Drawing:
-    """A cell that has an action carries it as `data-action`."""
-    return above(beside(map(_titled, shelf), gap=22) for shelf in shelves(scene))
+    """Draws a scene. A cell's action becomes its `data-action` attribute, for clicks to use."""
+    return above(beside(map(_draw_grid, row), gap=22) for row in arrange_in_rows(scene))
 
 
-def _titled(grid: Grid) -> Drawing:
-    drawing = _cards(grid) if grid.cards else _board(grid)
+def _draw_grid(grid: Grid) -> Drawing:
+    drawing = _draw_cards(grid) if grid.cards else _draw_board(grid)
     return above([caption(grid.title), drawing], gap=4) if grid.title else drawing
 
 
-def _board(grid: Grid) -> Drawing:
+def _draw_board(grid: Grid) -> Drawing:
     columns = max(map(len, grid.rows))
     side = min(LARGEST_CELL, WIDEST_BOARD / columns)
     width, height = side * columns + 12, side * len(grid.rows) + 12
@@ -30,21 +30,22 @@ def _board(grid: Grid) -> Drawing:
             if cell.text:
                 ink = None if cell.colour else HOLE_TEXT
                 shape += text(cell.text, x, y, "middle", fill=ink, font_size=0.32 * side)
-            body += _clickable(cell, shape)
+            body += _make_clickable(cell, shape)
     return Drawing(body, width, height)
 
 
-def _cards(grid: Grid) -> Drawing:
-    return above((beside(map(_card, row or [Cell()]), CARD_GAP) for row in grid.rows), CARD_GAP)
+def _draw_cards(grid: Grid) -> Drawing:
+    rows = (beside(map(_draw_card, row or [Cell()]), CARD_GAP) for row in grid.rows)
+    return above(rows, CARD_GAP)
 
 
-def _card(cell: Cell) -> Drawing:
-    width = max(CARD_WIDTH, LETTER * len(cell.text) + 12)
+def _draw_card(cell: Cell) -> Drawing:
+    width = max(CARD_WIDTH, LETTER_WIDTH * len(cell.text) + 12)
     face, ink = COLOURS.get(cell.colour, "#f3f5f9"), None if cell.colour else FAINT
     shape = tag("rect", width=width, height=CARD_HEIGHT, rx=5, fill=face, stroke="#00000024")
     shape += text(cell.text, width / 2, CARD_HEIGHT / 2, "middle", fill=ink, font_weight=600)
-    return Drawing(_clickable(cell, shape), width, CARD_HEIGHT)
+    return Drawing(_make_clickable(cell, shape), width, CARD_HEIGHT)
 
 
-def _clickable(cell: Cell, shape: str) -> str:
+def _make_clickable(cell: Cell, shape: str) -> str:
     return shape if cell.action is None else tag("g", shape, data_action=cell.action)

@@ -1,40 +1,47 @@
-"""The look that every figure shares."""
+"""Helpers that give every matplotlib figure the same style."""
 
 import functools
 import io
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 
-def new_figure(width: float, height: float) -> Any:
+def new_figure(width: float, height: float) -> "Figure":
+    """Creates a figure of this size in inches, which displays itself in a notebook."""
     return _figure_type()(figsize=(width, height), dpi=130, layout="constrained")
 
 
 @functools.cache
-def _figure_type() -> type:
-    from matplotlib import figure  # Half a second that only plots should pay.
+def _figure_type() -> "type[Figure]":
+    from matplotlib import figure  # It takes half a second, so it is imported only to plot.
 
-    class Figure(figure.Figure):
+    class NotebookFigure(figure.Figure):
         def _repr_png_(self) -> bytes:
-            """Jupyter shows matplotlib's own only once pyplot has been used."""
+            """Renders the figure for Jupyter, which otherwise needs pyplot to have been used."""
             self.savefig(file := io.BytesIO(), format="png", dpi=90)
             return file.getvalue()
 
-    return Figure
+    return NotebookFigure
 
 
-def saved(figure: Any, file: str | Path | None) -> Any:
+def saved(figure: "Figure", file: str | Path | None) -> "Figure":
+    """Saves `figure` to `file` if one is given, creating its folder, and returns the figure."""
     if file is not None:
         Path(file).parent.mkdir(parents=True, exist_ok=True)
         figure.savefig(file)
     return figure
 
 
-def tidy(axes: Any) -> None:
+def tidy(axes: "Axes") -> None:
+    """Adds a faint grid to `axes`, and removes their top and right borders."""
     axes.grid(alpha=0.25)
     axes.spines[["top", "right"]].set_visible(False)
 
 
 def plain(text: str) -> str:
-    """`text`, kept from being read as mathematics."""
+    """Escapes dollar signs, so that matplotlib does not read `text` as mathematics."""
     return text.replace("$", r"\$")

@@ -1,4 +1,4 @@
-"""A search tree as a drawing, with its root on the left."""
+"""Draws a search tree as SVG, with its root on the left."""
 
 import itertools
 from typing import NamedTuple
@@ -12,6 +12,8 @@ BAD, EVEN, GOOD = (240, 128, 122), (232, 235, 241), (108, 176, 245)
 
 
 class Branch(NamedTuple):
+    """A node to draw, with the move that leads to it and its value to the player at the root."""
+
     move: str
     visits: int
     value: float
@@ -19,19 +21,19 @@ class Branch(NamedTuple):
 
 
 def draw_tree(root: Branch, unit: float) -> Drawing:
-    """Values are coloured from `-unit` to `unit`."""
+    """Draws a tree, and colours its nodes from red at the value `-unit` to blue at `unit`."""
     rows, edges, boxes, rights = itertools.count(), [], [], []
 
     def place(branch: Branch, depth: int) -> tuple[float, float]:
-        """Gives the left of its box."""
+        """Draws `branch` and its subtree, and returns the middle of its box's left edge."""
         ends = [place(child, depth + 1) for child in branch.children]
         x, y = depth * COLUMN, ends[0][1] if ends else next(rows) * ROW + HEIGHT / 2
         figures = f"{branch.visits}  {branch.value:+.2f}"
         width = 9.5 * len(branch.move) + 6.3 * len(figures) + 20
-        for child, (right, down) in zip(branch.children, ends, strict=True):
-            start, bend = x + width, (x + width + right) / 2
-            course = f"M{start} {y}C{bend} {y} {bend} {down} {right} {down}"
-            edges.append(tag("path", d=course, stroke_width=1 + 9 * child.visits / root.visits))
+        for child, (child_x, child_y) in zip(branch.children, ends, strict=True):
+            start, bend = x + width, (x + width + child_x) / 2
+            curve = f"M{start} {y}C{bend} {y} {bend} {child_y} {child_x} {child_y}"
+            edges.append(tag("path", d=curve, stroke_width=1 + 9 * child.visits / root.visits))
         colour = _colour(branch.value / unit)
         boxes.append(
             tag("rect", x=x, y=y - HEIGHT / 2, width=width, height=HEIGHT, rx=6, fill=colour)

@@ -1,4 +1,4 @@
-"""Saying which device is used, and warning of a GPU that is not."""
+"""Tests that runs name their devices, and warn of a GPU that JAX is not using."""
 
 import json
 import os

@@ -23,7 +23,7 @@ def counting(count, *, capacity=8, lanes=1, length=1):
 
 
 def with_priorities(replay, priority_of):
-    """After an update of all that it holds, by a function of each run's first item."""
+    """After an update of all that it holds, by a function of each sequence's first item."""
     draw = sample(replay, KEY, 500)
     return update(replay, draw, priority_of(np.asarray(draw.items[:, 0])).astype(np.float32))
 
@@ -82,7 +82,7 @@ def test_the_greatest_fraction_still_finds_a_weight():
 
 
 @pytest.mark.parametrize("given_before", [0, 2**32 - 10])
-def test_an_update_reaches_its_own_run_alone_and_not_one_that_has_replaced_it(given_before):
+def test_an_update_reaches_its_own_sequence_alone_and_not_one_that_has_replaced_it(given_before):
     replay = counting(8).replace(given=np.array([given_before + 8], np.uint32))
     draw = sample(replay, KEY, 500)
     replay = add(replay, np.array([[9, 10, 11]]))
@@ -91,7 +91,7 @@ def test_an_update_reaches_its_own_run_alone_and_not_one_that_has_replaced_it(gi
         assert np.flatnonzero(changed.priorities != 1).tolist() == slots
 
 
-def test_a_run_brings_its_history_and_is_not_drawn_once_that_is_overwritten():
+def test_a_sequence_brings_its_history_and_is_not_drawn_once_that_is_overwritten():
     replay = over(Ring.empty(jnp.int32(0), 1, 7), 2, history=2)
     replay = add(replay, np.arange(1, 5)[None])
     early = sample(replay, KEY, 500)
@@ -113,7 +113,7 @@ def is_odd(items):
 
 @pytest.mark.slow
 @given(st.lists(st.lists(st.booleans(), min_size=8, max_size=8), min_size=1, max_size=8))
-def test_the_runs_drawn_are_those_of_a_plain_list(keeps):
+def test_the_sequences_drawn_are_those_of_a_plain_list(keeps):
     replay, lists = over(Ring.empty(jnp.int32(0), 2, 7), 3, is_start=is_odd), [[], []]
     for number, keep in enumerate(keeps):
         items, keep = np.arange(8 * number, 8 * number + 8).reshape(2, 4), np.reshape(keep, (2, 4))
