@@ -6,6 +6,7 @@ from typing import NamedTuple
 import flax.linen as nn
 import jax
 
+from jaxzero._utils.aliases import Observation
 from jaxzero.envs.base import Env
 from jaxzero.games.lost_cities.network import Colours
 from jaxzero.games.lost_cities.rules import LostCities
@@ -23,7 +24,9 @@ class GameNetwork(NamedTuple):
     """The size of an ordinary return, which may be far below the game's `max_return`."""
 
 
-def _is_cube(spec: jax.ShapeDtypeStruct) -> bool:
+def _is_cube(spec: Observation) -> bool:
+    if not isinstance(spec, jax.ShapeDtypeStruct):
+        return False
     return spec.ndim == 3 and spec.shape[1:] == (len(spec), 2 * len(spec)) and spec.dtype == bool
 
 

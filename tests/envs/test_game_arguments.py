@@ -83,7 +83,7 @@ def test_the_solution_of_pig_states_its_limit():
     ("name", "bot"),
     [
         ("pig(goal=1)", "optimal"),
-        ("othello(size=4)", "minimax:2"),
+        ("othello(size=4)", "mcts:100"),
         ("lost-cities(colours=1, highest=3, wagers=1, hand_size=1, cost=100)", "heuristic"),
         (
             f"lost-cities({', '.join(f'{k}={most}' for k, (_, most) in LIMITS.items())})",
@@ -100,9 +100,12 @@ def test_the_extreme_sizes_follow_the_contract_and_their_bots_play(name, bot):
 
 @pytest.mark.slow
 def test_a_run_reopens_and_resumes_without_naming_its_game(call):
-    settings = " ".join(flags(TINY | {"iterations": 1, "evaluation": {"every": 0}, "devices": 1}))
-    train = f"train alphazero {settings} --replay.capacity 8192 --out run --resume --env"
-    assert call(f"{train} 'pig( goal=8 )'")[0] == call(f"{train} 'pig(goal=8)'")[0] == 0
+    short = {"iterations": 1, "evaluation": {"every": 0}, "devices": 1}
+    settings = " ".join(flags(TINY | short | {"replay": {"capacity": 8192}}))
+    train = f"train alphazero {settings} --out run --resume --env"
+    for spelling in ("pig( goal=8 )", "pig(goal=8)"):
+        code, _, err = call(f"{train} '{spelling}'")
+        assert code == 0, err
     assert "pig(goal=9)" in call(f"{train} 'pig(goal=9)'")[2]
     assert call("resume run --iterations 2")[0] == call("export run --out a.safetensors")[0] == 0
     run = jz.load("run")
