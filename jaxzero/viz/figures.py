@@ -22,10 +22,15 @@ def _figure_type() -> "type[Figure]":
     class NotebookFigure(figure.Figure):
         def _repr_png_(self) -> bytes:
             """Renders the figure for Jupyter, which otherwise needs pyplot to have been used."""
-            self.savefig(file := io.BytesIO(), format="png", dpi=90)
-            return file.getvalue()
+            return render_png(self)
 
     return NotebookFigure
+
+
+def render_png(figure: "Figure") -> bytes:
+    """Renders `figure` as a PNG image, at the size at which notebooks show it."""
+    figure.savefig(file := io.BytesIO(), format="png", dpi=90)
+    return file.getvalue()
 
 
 def saved(figure: "Figure", file: str | Path | None) -> "Figure":
