@@ -1,1 +1,1 @@
-"""What a run keeps on disk: its folder, checkpoints, exports and metrics log."""
+"""Reads and writes a run's files: its folder, checkpoints, exports and metrics log."""

@@ -1,7 +1,8 @@
-"""The files of one checkpoint: a table for each part of the state, and their checksums.
+"""Reads and writes the files of one checkpoint.
 
-Large arrays, such as the replay buffer, are streamed beside the tables. The files depend on no
-Python class, and any number of devices can read them.
+A checkpoint has a table of arrays for each part of the state, and their checksums. Large arrays,
+such as the replay buffer, are streamed to files beside the tables. The files depend on no Python
+class, and any number of devices can read them.
 """
 
 import json
@@ -9,38 +10,51 @@ import os
 import zlib
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypedDict
 
 import flax.serialization
 import jax
 import numpy as np
 
 from jaxzero.algorithms.base import TrainState
+from jaxzero.storage.metrics import SavedTotals
 from jaxzero.storage.streaming import DiskArray
-from jaxzero.storage.tables import Table, checksum, fitted, flattened
+from jaxzero.storage.tables import StoredArray, Table, checksum, fitted, flattened
+
+
+class StreamedEntry(TypedDict):
+    """The description of one streamed array in a checkpoint's `contents.json`."""
+
+    name: str
+    shape: Sequence[int]
+    dtype: str
 
 
 class Checkpoint(NamedTuple):
+    """A checkpoint that has been read and verified."""
+
     path: Path
-    totals: dict[str, Any]
-    tables: dict[str, Mapping[str, Any]]
+    totals: SavedTotals
+    tables: dict[str, Mapping[str, StoredArray]]
     """The arrays of each part of the state, by name."""
 
     def state(self, like: TrainState) -> TrainState:
+        """Returns the stored state, with the structure of `like`, or raises `MismatchError`."""
         parts = like._asdict().items()
         return TrainState(*(fitted(self.tables[name], part, self.path) for name, part in parts))
 
 
 def streamed_path(checkpoint: Path, number: int) -> Path:
+    """Returns the folder of the streamed array with this position in the checkpoint's list."""
     return checkpoint / "streamed" / str(number)
 
 
 def write_tables(
-    path: Path, rest: TrainState, totals: dict[str, Any], streamed: list[dict[str, Any]]
+    path: Path, rest: TrainState, totals: SavedTotals, streamed: list[StreamedEntry]
 ) -> None:
-    """Writes all but the `streamed` arrays, and returns when it is on the disk itself."""
+    """Writes everything except the `streamed` arrays, and waits until it is flushed to disk."""
     tables = {name: flattened(part) for name, part in rest._asdict().items()}
-    contents: dict[str, Any] = {"totals": totals, "streamed": streamed}
+    contents: dict[str, object] = {"totals": totals, "streamed": streamed}
     contents["checksums"] = _checksums(tables, contents)
     for name, table in tables.items():
         _write(path / f"{name}.msgpack", flax.serialization.msgpack_serialize(table, in_place=True))
@@ -48,9 +62,15 @@ def write_tables(
 
 
 def read_checkpoint(
-    path: Path, parts: Sequence[str], load: Callable[[DiskArray], Any]
+    path: Path, parts: Sequence[str], load: Callable[[DiskArray], StoredArray]
 ) -> Checkpoint:
-    """Raises an exception if `parts` are damaged. Each streamed array is passed through `load`."""
+    """Reads some parts of a checkpoint, and raises an exception of any type if they are damaged.
+
+    Args:
+        path: The checkpoint's folder.
+        parts: The fields of `TrainState` to read.
+        load: Takes each streamed array, and returns what the table should hold for it.
+    """
     contents = json.loads((path / "contents.json").read_text(encoding="utf-8"))
     # Format 1 has no list of streamed arrays, and no checksum for it.
     read_table = _read_table if "streamed" in contents else _read_orbax_table
@@ -59,11 +79,12 @@ def read_checkpoint(
     tables = {part: read_table(path / part) for part in parts}
     if not _checksums(tables, contents).items() <= stored.items():
         raise ValueError("a checksum differs")
+    arrays: dict[str, Mapping[str, StoredArray]] = dict(tables)
     if "lanes" in parts:
         for number, entry in enumerate(contents["streamed"]):
             array = DiskArray(streamed_path(path, number), entry["shape"], entry["dtype"])
-            tables["lanes"] = {**tables["lanes"], entry["name"]: load(array)}
-    return Checkpoint(path, contents["totals"], tables)
+            arrays["lanes"] = {**arrays["lanes"], entry["name"]: load(array)}
+    return Checkpoint(path, contents["totals"], arrays)
 
 
 def _write(file: Path, data: bytes) -> None:
@@ -75,12 +96,12 @@ def _write(file: Path, data: bytes) -> None:
 
 def _read_table(path: Path) -> Table:
     table = flax.serialization.msgpack_restore(path.with_suffix(".msgpack").read_bytes())
-    return jax.tree.map(np.array, table)  # Writable copies.
+    return jax.tree.map(np.array, table)  # The copies are writable, and the originals are not.
 
 
 def _read_orbax_table(path: Path) -> Table:
-    """A table of format 1. An empty one has no folder, and a lost one then fails its checksum."""
-    import orbax.checkpoint as ocp  # It takes a second, which other runs need not wait for.
+    """Reads a table of format 1. A missing one reads as empty, and its checksum shows if it was."""
+    import orbax.checkpoint as ocp  # This import takes a second, so only format 1 pays for it.
 
     host = jax.process_index()  # Each host reads alone.
     alone = ocp.options.MultiprocessingOptions(primary_host=host, active_processes={host})
@@ -89,7 +110,7 @@ def _read_orbax_table(path: Path) -> Table:
     return checkpointer.restore(path.absolute()) if path.exists() else {}
 
 
-def _checksums(tables: Mapping[str, Table], contents: Mapping[str, Any]) -> dict[str, int]:
+def _checksums(tables: Mapping[str, Table], contents: Mapping[str, object]) -> dict[str, int]:
     of_tables = {name: checksum(table) for name, table in tables.items()}
     return of_tables | {name: _checksum_json(contents[name]) for name in ("totals", "streamed")}
 

@@ -1,4 +1,4 @@
-"""A run's checkpoints: saving one safely, and finding the newest that is whole."""
+"""Saves a run's checkpoints safely, and finds the newest one that is undamaged."""
 
 import contextlib
 import dataclasses
@@ -10,56 +10,59 @@ import re
 import shutil
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 from jaxzero._utils import hosts
 from jaxzero.algorithms.base import TrainState
 from jaxzero.errors import UserError
 from jaxzero.storage.checkpoint_files import (
     Checkpoint,
+    StreamedEntry,
     read_checkpoint,
     streamed_path,
     write_tables,
 )
+from jaxzero.storage.metrics import SavedTotals
 from jaxzero.storage.streaming import CHUNK_BYTES, DeviceArray, DiskArray
 
 KEPT = 2
 SHARE_A_DISK = "put the run on a disk that they share"
 LOST_FILE = (errno.ENOENT, errno.ENOTDIR, errno.EISDIR)
-"""Errors from the system that mean damage. Any other, such as `ESTALE`, may pass."""
+"""The system errors that mean a checkpoint is damaged. Others, such as `ESTALE`, can clear up."""
 
 
 @dataclasses.dataclass(frozen=True)
 class Checkpoints:
     """The newest few checkpoints in a folder, each named by its iteration.
 
-    One gets that name only when it is whole, and loses it before it is deleted.
+    A checkpoint gets that name only once it is complete, and is renamed before it is deleted.
     """
 
     path: Path
 
     def iterations(self) -> list[int]:
+        """Returns the iterations that have a checkpoint, in order."""
         entries = self.path.iterdir() if self.path.is_dir() else ()  # `glob` hides I/O errors.
         return sorted(int(entry.name) for entry in entries if entry.name.isdecimal())
 
     def newest(self, parts: Sequence[str] = TrainState._fields) -> Checkpoint | None:
-        """The newest checkpoint whose `parts` are undamaged, or `None` if none has been saved.
+        """Returns the newest checkpoint whose `parts` are undamaged, or `None` if none was saved.
 
-        It reads those parts into NumPy's arrays, and does not touch the others.
+        It reads those parts into NumPy arrays, and does not touch the others.
         """
         return self._newest(lambda path: read_checkpoint(path, parts, DiskArray.read))
 
     def newest_to_resume(self) -> Checkpoint | None:
-        """As `newest`, but each streamed array is only verified, and is left as a `DiskArray`.
+        """Returns the newest undamaged checkpoint, with its streamed arrays left on disk.
 
-        Every host must call this. They divide the verifying, and all get the same checkpoint.
+        Every host must call this. The hosts share the work of verifying the streamed arrays, and
+        all get the same checkpoint.
         """
         hosts.require_same(self.iterations(), "checkpoints", SHARE_A_DISK)
         at_most = math.inf
         while True:
             with hosts.reading_together(self.path):
                 found = self._newest(
-                    lambda path: read_checkpoint(path, TrainState._fields, _verified), at_most
+                    lambda path: read_checkpoint(path, TrainState._fields, _verify), at_most
                 )
             iterations = hosts.from_each(0 if found is None else int(found.path.name))
             if iterations.min() == iterations.max():
@@ -67,16 +70,16 @@ class Checkpoints:
             at_most = iterations.min()
 
     def set_aside_after(self, iteration: int) -> None:
-        """Clears the way for later iterations, keeping a damaged checkpoint under `damaged`."""
+        """Moves any later checkpoint, which must be damaged, to the folder `damaged`."""
         for other in self.iterations():
             if other > iteration:
                 self._move(other, "damaged")
 
-    def save(self, state: TrainState, totals: dict[str, Any]) -> None:
-        """Writes a whole `state` that one host holds in NumPy's arrays."""
+    def save(self, state: TrainState, totals: SavedTotals) -> None:
+        """Writes a checkpoint of a whole `state` that one host holds as NumPy arrays."""
         self.finish(state, totals, self.begin(totals["iteration"], {}))
 
-    def begin(self, iteration: int, arrays: Mapping[str, DeviceArray]) -> list[dict[str, Any]]:
+    def begin(self, iteration: int, arrays: Mapping[str, DeviceArray]) -> list[StreamedEntry]:
         """Starts a checkpoint by streaming `arrays` of `state.lanes`, which are named by path.
 
         Every host must call this, and writes its own shards. It returns once all of them have, or
@@ -104,13 +107,15 @@ class Checkpoints:
             for name, array in arrays.items()
         ]
 
-    def finish(
-        self, rest: TrainState, totals: dict[str, Any], streamed: list[dict[str, Any]]
-    ) -> None:
-        """Completes the checkpoint that `begin` started, and drops the oldest. For the lead only.
+    def finish(self, rest: TrainState, totals: SavedTotals, streamed: list[StreamedEntry]) -> None:
+        """Completes the checkpoint that `begin` started, and deletes the oldest one.
+
+        Only the lead host calls this.
 
         Args:
-            rest: the state without the `streamed` arrays, in NumPy's arrays.
+            rest: The state without the streamed arrays, as NumPy arrays.
+            totals: The run's totals.
+            streamed: What `begin` returned.
         """
         draft = self._draft(totals["iteration"])
         with _removed_on_failure(draft), self._one_line_errors():
@@ -145,8 +150,8 @@ class Checkpoints:
                 checkpoint = _read_twice(read, path)
             except (ImportError, MemoryError, PermissionError):
                 raise
-            except Exception as error:  # The libraries raise every kind, plain `Exception` too.
-                if not path.exists():  # The run is still going, and has dropped it.
+            except Exception as error:  # The libraries raise all types, even plain `Exception`.
+                if not path.exists():  # The run is still training, and has just deleted it.
                     return self._newest(read, at_most)
                 if cause := _io_error(error):
                     raise OSError(
@@ -212,7 +217,7 @@ def _read_twice(read: Callable[[Path], Checkpoint], path: Path) -> Checkpoint:
 
 
 def _io_error(error: BaseException | None) -> str | None:
-    """What the system said, if `error` comes from failing to read a file that is there."""
+    """Returns the system's message, if `error` comes from failing to read a file that exists."""
     while error is not None:
         in_tensorstore = re.search(r"os_error_code='(\w+)'", str(error))
         code = getattr(error, "errno", None)
@@ -224,6 +229,6 @@ def _io_error(error: BaseException | None) -> str | None:
     return None
 
 
-def _verified(array: DiskArray) -> DiskArray:
+def _verify(array: DiskArray) -> DiskArray:
     array.verify()
     return array

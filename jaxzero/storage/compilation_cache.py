@@ -1,4 +1,4 @@
-"""Keeping compiled programs between processes, in a cache that mends itself."""
+"""Keeps compiled programs between processes, in a cache that repairs its damaged entries."""
 
 import contextlib
 import glob
@@ -6,7 +6,7 @@ import os
 import re
 import warnings
 from pathlib import Path
-from typing import Any
+from typing import TextIO
 
 import jax
 import platformdirs
@@ -16,7 +16,7 @@ SETTINGS = {
     "jax_compilation_cache_max_size": (-1, 2**30),
     "jax_persistent_cache_min_compile_time_secs": (1.0, 0.1),
 }
-"""JAX's default for each, and what jaxzero puts in its place."""
+"""For each of JAX's settings, its default and the value that jaxzero uses instead."""
 UNREADABLE = re.compile(r"Error reading persistent compilation cache entry for '([^'/]+)'")
 
 
@@ -42,7 +42,10 @@ def use_compilation_cache() -> None:
 
 
 def _restore_access_times(folder: Path) -> None:
-    """JAX writes an entry and then its access time, and adds no more while one of those is lost."""
+    """Creates any missing access-time file, because JAX adds no entries while one is missing.
+
+    JAX writes an entry and then its access time, so a kill between the two loses the second.
+    """
     with contextlib.suppress(OSError):
         names = {file.name for file in folder.iterdir()}
         for name in names:
@@ -54,19 +57,27 @@ def _restore_access_times(folder: Path) -> None:
 
 
 def _drop_unreadable_entries(folder: Path) -> None:
-    """JAX warns of a half-written entry at every start, and never replaces it.
+    """Deletes a half-written entry when JAX warns of it, so that JAX stores the program again.
 
-    Its warning is the only sign. Deleting the entry then lets JAX store the program again.
+    Otherwise JAX would warn at every start and never replace the entry. The warning is the only
+    sign of the damage.
     """
     show = warnings.showwarning
 
-    def drop_or_show(message: Warning | str, *place: Any, **options: Any) -> None:
+    def drop_or_show(
+        message: Warning | str,
+        category: type[Warning],
+        filename: str,
+        lineno: int,
+        file: TextIO | None = None,
+        line: str | None = None,
+    ) -> None:
         if program := UNREADABLE.match(str(message)):
             with contextlib.suppress(OSError):
-                for file in folder.glob(f"{glob.escape(program[1])}-*-cache"):
-                    file.unlink()
+                for entry in folder.glob(f"{glob.escape(program[1])}-*-cache"):
+                    entry.unlink()
                 return
-        show(message, *place, **options)
+        show(message, category, filename, lineno, file, line)
 
     warnings.showwarning = drop_or_show
     warnings.filterwarnings("always", UNREADABLE.pattern)

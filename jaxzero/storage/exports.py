@@ -1,4 +1,4 @@
-"""A player in one `.safetensors` file: its weights, with its run's config in the metadata."""
+"""Reads and writes `.safetensors` files of weights. An export also holds its run's config."""
 
 import json
 import tomllib
@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import safetensors
 import safetensors.numpy
 
+from jaxzero._utils.aliases import Params
 from jaxzero._utils.files import writing_atomically
 from jaxzero.errors import UserError
 from jaxzero.storage.folder import in_this_format
@@ -18,14 +19,17 @@ from jaxzero.storage.tables import Table, checksum, flattened
 SHIPPED = {
     file.stem: file for file in (Path(__file__).parents[1] / "shipped").glob("*.safetensors")
 }
+"""The files of the trained networks that come with jaxzero, by name."""
 
 
 class About(NamedTuple):
+    """The metadata of an export: the config of its run, and the totals of its training."""
+
     config: dict[str, Any]
-    totals: dict[str, Any]
+    totals: dict[str, float]
 
 
-def write_arrays(file: Path, params: Any, metadata: dict[str, str] | None = None) -> None:
+def write_arrays(file: Path, params: Params, metadata: dict[str, str] | None = None) -> None:
     """Writes `params`, with `metadata` and a checksum of both."""
     table, metadata = dict(flattened(params)), metadata or {}
     metadata = metadata | {"checksum": _checksum(table, metadata)}
@@ -33,22 +37,27 @@ def write_arrays(file: Path, params: Any, metadata: dict[str, str] | None = None
         draft.write_bytes(safetensors.numpy.save(table, metadata))
 
 
-def write_export(file: Path, params: Any, config_text: str, totals: Mapping[str, Any]) -> None:
+def write_export(
+    file: Path, params: Params, config_text: str, totals: Mapping[str, object]
+) -> None:
+    """Writes an export: the weights, the text of their `config.toml`, and their run's totals."""
     write_arrays(file, params, {"config": config_text, "totals": json.dumps(totals)})
 
 
 def read_arrays(file: Path) -> Table:
-    with _opened(file) as opened:
+    """Reads the arrays of a snapshot or an export, and verifies their checksum."""
+    with _open(file) as opened:
         table = {name: opened.get_tensor(name) for name in opened.keys()}  # noqa: SIM118
         metadata = opened.metadata() or {}
-    # The files of format 1 have none.
+    # Files of format 1 have no checksum.
     if "checksum" in metadata and metadata["checksum"] != _checksum(table, metadata):
         raise UserError(f"{file} is damaged (its checksum differs); copy or export it again")
     return table
 
 
 def read_about(file: Path) -> About:
-    with _opened(file) as opened:
+    """Reads the metadata of an export, without its arrays."""
+    with _open(file) as opened:
         metadata = opened.metadata() or {}
     try:
         config, totals = tomllib.loads(metadata["config"]), json.loads(metadata["totals"])
@@ -65,10 +74,10 @@ def _checksum(table: Table, metadata: Mapping[str, str]) -> str:
     return str(checksum(table, zlib.crc32(texts.encode())))
 
 
-def _opened(file: Path) -> Any:
+def _open(file: Path) -> safetensors.safe_open:
     try:
         return safetensors.safe_open(file, "numpy")
     except safetensors.SafetensorError as error:
         raise UserError(
-            f"{file} is damaged, or is no .safetensors file ({error}); give another"
+            f"{file} is damaged, or is not a .safetensors file ({error}); copy or export it again"
         ) from None

@@ -1,7 +1,8 @@
-"""Moving a large array between devices and disk in chunks, so that no host holds all of it.
+"""Moves a large array between devices and disk in chunks, so that no host holds all of it.
 
-On disk it is one Zarr 3 array, which TensorStore reads and writes. Each chunk is a file, compressed
-with Zstandard and ending in a CRC-32C. Any number of devices can read what any number has written.
+On disk the array has the Zarr 3 format, which TensorStore reads and writes. Each chunk is a file,
+compressed with Zstandard and ending in a CRC-32C. Any number of devices can read what any other
+number has written.
 """
 
 import dataclasses
@@ -12,7 +13,7 @@ import threading
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -36,15 +37,17 @@ CODECS = [
 Region = tuple[slice, ...]
 """A box within an array: a slice for each axis, with its start and stop given."""
 
+Task = TypeVar("Task")
+
 
 def is_streamed(array: jax.Array | jax.ShapeDtypeStruct) -> bool:
-    """Whether to stream this array of `state.lanes`: if it is large, or spans several hosts."""
+    """Returns whether to stream this array of `state.lanes`, as it is large or spans hosts."""
     largest_kept = CHUNK_BYTES if jax.process_count() == 1 else 0
     return size_in_bytes(array) > largest_kept
 
 
 def require_storable(folder: Path) -> None:
-    """Refuses a folder whose path TensorStore would take for another, or would reject."""
+    """Refuses a folder whose path TensorStore would reject, or would mistake for another path."""
     path = folder.resolve()
     if odd := re.search(r"\\|\.__lock(?=/|$)|[\ud800-\udfff]", path.as_posix()):
         raise UserError(
@@ -55,18 +58,19 @@ def require_storable(folder: Path) -> None:
 
 @dataclasses.dataclass(frozen=True)
 class DeviceArray:
-    """One seed's array `[lanes, ...]`, divided by lane among the devices."""
+    """One run's array `[lanes, ...]`, divided by lane among the devices."""
 
     array: jax.Array
     seed_index: int | None = None
-    """With several seeds, `array` is `[seeds, lanes, ...]`, and this says which to take."""
+    """With several runs under `vmap`, `array` is `[runs, lanes, ...]`, and this selects one."""
 
     @property
     def shape(self) -> tuple[int, ...]:
+        """The shape of this run's array, without the axis of runs."""
         return self.array.shape[len(self._seed) :]
 
     def create(self, path: Path) -> None:
-        """Makes an array without chunks at `path`. One host calls this before any writes."""
+        """Creates an empty array at `path`. One host calls this before any host writes."""
         shard = self.array.sharding.shard_shape(self.array.shape)[len(self._seed) :]
         chunk = _chunk_shape(shard, self.array.dtype.itemsize)
         metadata = {
@@ -91,7 +95,7 @@ class DeviceArray:
         for part in self.array.addressable_shards:
             shard = _region(part.index[len(self._seed) :], self.shape)
             tasks += [(part.data, shard, chunk) for chunk in _chunks(store, shard)]
-        _in_threads(write_chunk, tasks)
+        _in_threads(lambda task: write_chunk(*task), tasks)
 
     @property
     def _seed(self) -> tuple[int, ...]:
@@ -107,7 +111,7 @@ class DiskArray:
         self._store = opening.result()
 
     def read(self) -> np.ndarray:
-        """The whole array, on the host."""
+        """Returns the whole array, on the host."""
         whole = np.empty(self.shape, self.dtype)
         self._for_chunks(self._all_chunks(), whole.__setitem__)
         return whole
@@ -118,7 +122,7 @@ class DiskArray:
         self._for_chunks(own, lambda chunk, values: None)
 
     def to_devices(self, sharding: jax.sharding.Sharding) -> jax.Array:
-        """The array on the devices. Each host reads only the shards of its own devices."""
+        """Returns the array on the devices. Each host reads only its own devices' shards."""
         indices = sharding.addressable_devices_indices_map(self.shape)
         shards = [
             self._read_shard(_region(index or (), self.shape), device)
@@ -143,14 +147,14 @@ class DiskArray:
         return _chunks(self._store, tuple(slice(0, size) for size in self.shape))
 
     def _for_chunks(self, chunks: list[Region], use: Callable[[Region, np.ndarray], None]) -> None:
-        _in_threads(lambda chunk: use(chunk, self._store[chunk].read().result()), zip(chunks))
+        _in_threads(lambda chunk: use(chunk, self._store[chunk].read().result()), chunks)
 
 
 _slice = jax.jit(jax.lax.dynamic_slice, static_argnums=2)
 _update = jax.jit(jax.lax.dynamic_update_slice, donate_argnums=0)
 
 
-def _spec(path: Path) -> dict[str, Any]:
+def _spec(path: Path) -> dict[str, object]:
     return {
         "driver": "zarr3",
         "kvstore": {"driver": "file", "path": str(path.resolve())},
@@ -161,7 +165,7 @@ def _spec(path: Path) -> dict[str, Any]:
 
 
 def _chunk_shape(shard: Sequence[int], item_bytes: int) -> list[int]:
-    """The shape of a chunk of at most `CHUNK_BYTES`, for shards of shape `[lanes, ...]`."""
+    """Returns the shape of a chunk of at most `CHUNK_BYTES`, for shards of shape `[lanes, ...]`."""
     room = max(CHUNK_BYTES // item_bytes, 1)
     shape: list[int] = []
     for size in reversed(shard[1:]):
@@ -173,14 +177,15 @@ def _chunk_shape(shard: Sequence[int], item_bytes: int) -> list[int]:
     return [lanes, *shape]
 
 
-def _chunks(store: Any, region: Region) -> list[Region]:
-    """`region`, cut along the edges of the store's chunks."""
+def _chunks(store: tensorstore.TensorStore, region: Region) -> list[Region]:
+    """Cuts `region` along the edges of the store's chunks."""
+    chunk_shape = store.chunk_layout.read_chunk_template.shape
     cuts = [
         [
             slice(max(start, axis.start), min(start + step, axis.stop))
             for start in range(axis.start - axis.start % step, axis.stop, step)
         ]
-        for axis, step in zip(region, store.chunk_layout.read_chunk.shape, strict=True)
+        for axis, step in zip(region, chunk_shape, strict=True)
     ]
     return list(itertools.product(*cuts))
 
@@ -197,7 +202,7 @@ def _offsets(chunk: Region, shard: Region) -> tuple[int, ...]:
     return tuple(inner.start - outer.start for inner, outer in zip(chunk, shard, strict=True))
 
 
-def _in_threads(function: Callable[..., None], tasks: Iterable[tuple[Any, ...]]) -> None:
-    """Calls `function` with each tuple of arguments. After an error, no call is still running."""
+def _in_threads(function: Callable[[Task], None], tasks: Iterable[Task]) -> None:
+    """Calls `function` on each task. When it raises an error, no call is still running."""
     with ThreadPoolExecutor(THREADS) as pool:
-        list(pool.map(lambda arguments: function(*arguments), tasks))
+        list(pool.map(function, tasks))

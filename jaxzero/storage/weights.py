@@ -1,10 +1,12 @@
-"""Weights alone: a run's last ones, its snapshots, or those of an exported file."""
+"""Reads a network's weights from a run's last checkpoint, a snapshot or an exported file."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from jaxzero._utils.aliases import Params
 from jaxzero._utils.files import require_local
 from jaxzero.errors import UserError, unknown
 from jaxzero.storage.checkpoint_files import Checkpoint
@@ -12,18 +14,33 @@ from jaxzero.storage.checkpoints import Checkpoints
 from jaxzero.storage.exports import SHIPPED, read_about, read_arrays, write_arrays
 from jaxzero.storage.folder import RunFolder
 from jaxzero.storage.metrics import COUNTS, read_lines
-from jaxzero.storage.tables import fitted
+from jaxzero.storage.tables import Table, fitted
+
+
+class StoredWeights(NamedTuple):
+    """Weights as they are stored, before they are matched to a network."""
+
+    source: Path
+    """The file or checkpoint that they were read from."""
+    table: Table
+    totals: dict[str, float]
+    """The `iteration`, `env_steps`, `updates` and `seconds` of the training behind them."""
 
 
 class Weights(NamedTuple):
-    """Where some are kept. Reading them needs none of their run's code."""
+    """The place where some weights are kept. Reading them needs none of their run's code."""
 
     path: Path
+    """A run folder or an exported file."""
     snapshot: int | None = None
+    """The iteration of one of the run's snapshots, or `None` for its last checkpoint."""
 
     @classmethod
     def named(cls, name: str | Path) -> Self:
-        """`DIR`, `DIR@ITERATION`, a file or a shipped network. A run that has the name wins."""
+        """Parses `DIR`, `DIR@ITERATION`, the path of a file or the name of a shipped network.
+
+        A run folder that has the name of a shipped network takes precedence over that network.
+        """
         if name in SHIPPED and not RunFolder(Path(name)).runs[0].holds_run:
             return cls(SHIPPED[str(name)])
         require_local(Path(name).parent)
@@ -37,9 +54,11 @@ class Weights(NamedTuple):
 
     @property
     def exported(self) -> bool:
+        """Whether the weights are in an exported file, and not in a run folder."""
         return self.snapshot is None and self.path.is_file()
 
     def read_config(self) -> dict[str, Any]:
+        """Returns the contents of the run's `config.toml`, or of an export's copy of it."""
         if self.exported:
             return read_about(self.path).config
         table = RunFolder(self.path).read_config()
@@ -47,8 +66,14 @@ class Weights(NamedTuple):
             self._snapshot_file(self.snapshot)
         return table
 
-    def read(self, like: Any) -> tuple[Any, dict[str, Any]]:
-        """The weights, as the pytree `like`; and the totals of the training behind them."""
+    def read(self, like: Params) -> tuple[Params, dict[str, float]]:
+        """Returns the weights with the structure of `like`, and the totals of their training."""
+        source, table, totals = self.read_table()
+        return fitted(table, like, source), totals
+
+    def read_table(self) -> StoredWeights:
+        """Returns the weights by their paths, and refuses any that are not finite."""
+        totals: Mapping[str, object]
         if self.exported:
             source, table, totals = self.path, read_arrays(self.path), read_about(self.path).totals
         elif self.snapshot is not None:
@@ -58,13 +83,14 @@ class Weights(NamedTuple):
         else:
             source, totals, tables = last_checkpoint(RunFolder(self.path), "shared")
             named = ((name.partition("/"), x) for name, x in tables["shared"].items())
-            table = {name: array for (part, _, name), array in named if part == "params"}
+            table = {name: np.asarray(x) for (field, _, name), x in named if field == "params"}
         if broken := [name for name, array in table.items() if not np.isfinite(array).all()]:
             raise UserError(
                 f"{source} has weights that are not finite, first in {broken[0]}; "
                 "use an earlier snapshot, or another copy"
             )
-        return fitted(table, like, source), {name: totals.get(name, 0) for name in COUNTS}
+        found = {name: value for name, value in totals.items() if isinstance(value, int | float)}
+        return StoredWeights(source, table, {name: found.get(name, 0) for name in COUNTS})
 
     def _snapshot_file(self, iteration: int) -> Path:
         if not (files := snapshots(RunFolder(self.path))):
@@ -75,15 +101,18 @@ class Weights(NamedTuple):
 
 
 def snapshots(folder: RunFolder) -> dict[int, Path]:
+    """Returns the run's snapshot files by their iterations, in order."""
     files = folder.snapshots.glob("*.safetensors")
     return dict(sorted((int(file.stem), file) for file in files if file.stem.isdecimal()))
 
 
-def save_snapshot(folder: RunFolder, iteration: int, params: Any) -> None:
+def save_snapshot(folder: RunFolder, iteration: int, params: Params) -> None:
+    """Writes `params` as the run's snapshot of `iteration`."""
     write_arrays(folder.snapshots / f"{iteration}.safetensors", params)
 
 
 def last_checkpoint(folder: RunFolder, *parts: str) -> Checkpoint:
+    """Reads the named `parts` (`"shared"`, `"lanes"`) of the run's newest undamaged checkpoint."""
     if (checkpoint := Checkpoints(folder.checkpoints).newest(parts)) is None:
         raise UserError(
             f"{folder.path} has no checkpoint yet; wait for one, or run: {folder.resume_command}"

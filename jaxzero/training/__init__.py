@@ -1,1 +1,1 @@
-"""Everything impure about a run: presets, the loop, devices, and the run folder."""
+"""Trains runs: the run loop, devices, sweeps, callbacks, signals and the display of progress."""

@@ -1,4 +1,4 @@
-"""A run's `devices.jsonl`, which says what each part of the run was computed on."""
+"""Writes a run's `devices.jsonl`, which says what each part of the run was computed on."""
 
 import json
 
@@ -11,7 +11,7 @@ from jaxzero.storage.folder import RunFolder
 
 
 def mesh_name(mesh: Mesh) -> str:
-    """The devices of all hosts in a few words, such as `2 x cpu`."""
+    """Describes the devices of all hosts in a few words, such as `2 x cpu`."""
     return device_name(list(mesh.devices.flat))
 
 
@@ -25,7 +25,6 @@ def log_devices(folder: RunFolder, mesh: Mesh, iteration: int) -> None:
         "hosts": jax.process_count(),
     }
     earlier = folder.devices_file.read_bytes() if folder.devices_file.exists() else b""
-    with writing_atomically(
-        folder.devices_file
-    ) as draft:  # A kill then cannot leave half of a line.
+    # The whole file is replaced, so that a kill cannot leave half of a line.
+    with writing_atomically(folder.devices_file) as draft:
         draft.write_bytes(earlier + json.dumps(line).encode() + b"\n")

@@ -1,17 +1,17 @@
-"""Choosing devices, and spreading a state and an algorithm's phases over them."""
+"""Chooses the devices, and spreads a state and an algorithm's phases over them."""
 
 import dataclasses
 import math
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
+from jaxzero._utils.aliases import PyTree, TreeT
 from jaxzero._utils.trees import stacked
-from jaxzero.algorithms.base import Phase, TrainState
+from jaxzero.algorithms.base import Metrics, Phase, TrainState
 from jaxzero.algorithms.config import RunConfig
 from jaxzero.errors import UserError
 from jaxzero.runs.cpu_devices import MAX_CPU_DEVICES, one_per_core
@@ -20,16 +20,19 @@ from jaxzero.storage.streaming import DiskArray
 AXIS = "devices"
 
 
-def less_optimised(level: int) -> dict[str, Any]:
-    """Options for XLA to compile sooner: at `level` 1, or at 0 for a program that runs once."""
-    options = {"xla_backend_optimization_level": level, "xla_llvm_disable_expensive_passes": True}
+def less_optimised(level: int) -> dict[str, str | int | bool]:
+    """Returns options that make XLA compile faster. Use `level` 0 for a program that runs once."""
+    options: dict[str, str | int | bool] = {
+        "xla_backend_optimization_level": level,
+        "xla_llvm_disable_expensive_passes": True,
+    }
     if jax.__version_info__ < (0, 11):  # Later versions refuse it.
         options["xla_cpu_use_fusion_emitters"] = False
     return options
 
 
 def make_mesh(config: RunConfig) -> Mesh:
-    """The devices that `config` asks for on each host, all in a row."""
+    """Returns a one-dimensional mesh of the devices that `config` asks for on each host."""
     available = jax.local_devices()
     if len({len(jax.local_devices(host)) for host in range(jax.process_count())}) > 1:
         raise UserError("the hosts have different numbers of devices; give each the same --devices")
@@ -48,75 +51,92 @@ def make_mesh(config: RunConfig) -> Mesh:
 
 @dataclasses.dataclass(frozen=True)
 class DeviceLayout:
-    """How a state lies on `mesh`: lanes divided, and the rest copied.
-
-    With several `seeds`, every array has a leading axis for them, and phases run under `vmap`.
-    """
+    """The placement of a state on `mesh`: its lanes are sharded, and the rest is replicated."""
 
     mesh: Mesh
     seeds: int = 1
+    """The number of runs. With several, every array has a leading axis of runs, for `vmap`."""
 
     @property
     def shardings(self) -> TrainState:
-        return TrainState(*(NamedSharding(self.mesh, part) for part in self._parts))
+        """The sharding of each part of the state."""
+        return TrainState(*(NamedSharding(self.mesh, part) for part in self._specs))
 
-    def jit(self, phase: Phase) -> Any:
-        """`phase` for a whole state, which it consumes."""
+    def jit(self, phase: Phase) -> jax.stages.Wrapped:
+        """Jits `phase` as a function of the whole state, whose buffers are donated to it."""
 
-        def run(state: TrainState) -> Any:
-            return phase(state, AXIS if self.mesh.size > 1 else None)
+        def run(state: TrainState) -> tuple[TrainState, Metrics]:
+            return phase(state, self._axis_name)
 
         return self._jit(jax.vmap(run) if self.seeds > 1 else run, (), PartitionSpec())
 
-    def jit_by_lane(self, function: Callable[[TrainState, Any], tuple[TrainState, Any]]) -> Any:
-        """The same, for one seed, with one more argument and result, each `[lanes, ...]`."""
+    def jit_with_values(
+        self, phase: Callable[[TrainState, PyTree, str | None], tuple[TrainState, Metrics]]
+    ) -> jax.stages.Wrapped:
+        """Does what `jit` does, for a phase that also takes a pytree with values for each run."""
+
+        def run(state: TrainState, values: PyTree) -> tuple[TrainState, Metrics]:
+            return phase(state, values, self._axis_name)
+
+        mapped = jax.vmap(run) if self.seeds > 1 else run
+        return self._jit(mapped, (PartitionSpec(),), PartitionSpec())
+
+    def jit_by_lane(
+        self, function: Callable[[TrainState, PyTree], tuple[TrainState, PyTree]]
+    ) -> jax.stages.Wrapped:
+        """Jits a function of one run's state whose other argument and result are `[lanes, ...]`."""
         return self._jit(function, (PartitionSpec(AXIS),), PartitionSpec(AXIS))
 
-    def _jit(self, function: Any, more: tuple[PartitionSpec, ...], result: PartitionSpec) -> Any:
-        # mctx's and pgx's loops fail the varying-axes check. Without it, `psum` must be explicit,
-        # and a replicated output is simply the first device's.
-        spread = jax.shard_map(
+    def _jit(
+        self,
+        function: Callable[..., tuple[TrainState, PyTree]],
+        other_arguments: tuple[PartitionSpec, ...],
+        other_result: PartitionSpec,
+    ) -> jax.stages.Wrapped:
+        # The loops in mctx and pgx fail the varying-axes check. Without that check, `psum` must be
+        # explicit, and a replicated output is simply the first device's.
+        sharded = jax.shard_map(
             function,
             mesh=self.mesh,
-            in_specs=(self._parts, *more),
-            out_specs=(self._parts, result),
+            in_specs=(self._specs, *other_arguments),
+            out_specs=(self._specs, other_result),
             check_vma=False,
         )
-        shardings = self.shardings, *(NamedSharding(self.mesh, part) for part in more)
-        return jax.jit(spread, in_shardings=shardings, donate_argnums=0)
+        shardings = self.shardings, *(NamedSharding(self.mesh, spec) for spec in other_arguments)
+        return jax.jit(sharded, in_shardings=shardings, donate_argnums=0)
 
     def for_all_seeds(self, shapes: TrainState) -> TrainState:
-        """The shapes of a whole state, from one seed's."""
-        leading = (self.seeds,) * (self.seeds > 1)
-        return jax.tree.map(lambda x: jax.ShapeDtypeStruct(leading + x.shape, x.dtype), shapes)
+        """Returns the shapes of the state of all runs, given those of one run's."""
+        leading = (self.seeds,) if self.seeds > 1 else ()
+        return jax.tree.map(
+            lambda x: jax.ShapeDtypeStruct(leading + x.shape, x.dtype, weak_type=x.weak_type),
+            shapes,
+        )
 
-    def stacked(self, trees: Sequence[Any]) -> Any:
-        """One pytree of NumPy's arrays, from one for each seed."""
+    def stack(self, trees: Sequence[TreeT]) -> TreeT:
+        """Joins a pytree for each run into one pytree of NumPy arrays."""
         if self.seeds == 1:
             return jax.tree.map(np.asarray, trees[0])
         return stacked(trees)
 
-    def of_seed(self, tree: Any, index: int) -> Any:
+    def of_seed(self, tree: TreeT, index: int) -> TreeT:
+        """Returns the part of a pytree that belongs to the run at `index`."""
         return jax.tree.map(lambda x: x[index, ...], tree) if self.seeds > 1 else tree
 
-    def placed(self, state: TrainState) -> TrainState:
-        """`state` on the devices. Each of its arrays is whole on every host, or is on disk."""
+    def place(self, state: TrainState) -> TrainState:
+        """Puts a state on the devices. Each of its arrays is whole on every host, or on disk."""
+        return TrainState(*map(_place, state, self.shardings))
 
-        def place(array: np.ndarray | DiskArray, sharding: NamedSharding) -> jax.Array:
-            if isinstance(array, DiskArray):
-                return array.to_devices(sharding)
-            return jax.make_array_from_callback(array.shape, sharding, array.__getitem__)
+    def replicate(self, tree: TreeT) -> TreeT:
+        """Copies a pytree of NumPy arrays, which every host has, to every device."""
+        return _place(tree, self.shardings.shared)
 
-        def place_part(sharding: NamedSharding, part: Any) -> Any:
-            return jax.tree.map(lambda array: place(array, sharding), part)
-
-        return TrainState(*map(place_part, self.shardings, state))
-
-    def stacked_on_devices(self, states: Iterator[TrainState], shapes: TrainState) -> TrainState:
-        """The state of all seeds, from each seed's own on the devices, taken one at a time.
+    def stack_on_devices(self, states: Iterator[TrainState], shapes: TrainState) -> TrainState:
+        """Joins the runs' states into one, while only one of them at a time needs more memory.
 
         Args:
-            shapes: of one seed's state.
+            states: Each run's state, on the devices.
+            shapes: The shapes of one run's state.
         """
         if self.seeds == 1:
             return next(states)
@@ -124,17 +144,30 @@ class DeviceLayout:
         def zeros() -> TrainState:
             return jax.tree.map(jnp.zeros_like, self.for_all_seeds(shapes))
 
-        def with_seed(whole: TrainState, index: int, state: TrainState) -> TrainState:
+        def insert_run(whole: TrainState, index: int, state: TrainState) -> TrainState:
             return jax.tree.map(lambda x, own: x.at[index].set(own), whole, state)
 
-        insert = jax.jit(with_seed, out_shardings=self.shardings, donate_argnums=0)
+        insert = jax.jit(insert_run, out_shardings=self.shardings, donate_argnums=0)
         whole = jax.jit(zeros, out_shardings=self.shardings)()
         for index in range(self.seeds):
-            # Waiting frees this seed's arrays before the next seed's are made.
+            # Waiting frees this run's arrays before the next run's are made.
             whole = jax.block_until_ready(insert(whole, index, next(states)))
         return whole
 
     @property
-    def _parts(self) -> TrainState:
+    def _axis_name(self) -> str | None:
+        return AXIS if self.mesh.size > 1 else None
+
+    @property
+    def _specs(self) -> TrainState:
         lanes = PartitionSpec(None, AXIS) if self.seeds > 1 else PartitionSpec(AXIS)
         return TrainState(shared=PartitionSpec(), lanes=lanes)
+
+
+def _place(tree: TreeT, sharding: NamedSharding) -> TreeT:
+    def place(array: np.ndarray | DiskArray) -> jax.Array:
+        if isinstance(array, DiskArray):
+            return array.to_devices(sharding)
+        return jax.make_array_from_callback(array.shape, sharding, array.__getitem__)
+
+    return jax.tree.map(place, tree)

@@ -1,4 +1,4 @@
-"""An iteration with an emulator: the host steps it while the device makes the updates."""
+"""Runs an iteration with an emulator, which the host steps while the device makes the updates."""
 
 import contextlib
 import time
@@ -15,20 +15,21 @@ from jaxzero.envs.emulator import Emulator, emulator_seed
 from jaxzero.training.devices import DeviceLayout
 
 HostPhase = Callable[[TrainState], tuple[TrainState, Metrics]]
+"""A phase that is ready for the host to call with the whole state."""
 
 
 @contextlib.contextmanager
 def emulating(
-    algorithm: Stepwise, spread: DeviceLayout, state: TrainState
+    algorithm: Stepwise, layout: DeviceLayout, state: TrainState
 ) -> Iterator[tuple[HostPhase, TrainState]]:
-    """Starts the emulator. Gives the one phase, and `state` at the emulator's new episodes."""
+    """Starts the emulator, and yields the single phase and `state` at the start of new episodes."""
     assert isinstance(algorithm.env, Emulator)
     config: Any = algorithm.config
     moves, updates = config.self_play.moves, config.learn.updates
-    restart = spread.jit_by_lane(lambda state, games: (algorithm.restart(state, games), None))
-    act = spread.jit_by_lane(lambda state, _: algorithm.act(state))
-    record = spread.jit_by_lane(lambda state, step: algorithm.record(state, *step))
-    update, is_ready = spread.jit(algorithm.update), jax.jit(algorithm.is_ready)
+    restart = layout.jit_by_lane(lambda state, games: (algorithm.restart(state, games), None))
+    act = layout.jit_by_lane(lambda state, _: algorithm.act(state))
+    record = layout.jit_by_lane(lambda state, step: algorithm.record(state, *step))
+    update, is_ready = layout.jit(algorithm.update), jax.jit(algorithm.is_ready)
     play_metrics = jax.jit(algorithm.play_metrics)
     update_metrics = jax.jit(algorithm.update_metrics)
 
@@ -39,7 +40,7 @@ def emulating(
             state, choice = act(state, None)
             actions = np.asarray(choice.action)
             while ready and len(learnt) < (move + 1) * updates // moves:
-                state, metrics = update(state)  # This returns at once.
+                state, metrics = update(state)  # The device works while the host goes on.
                 learnt.append(metrics)
             start = time.perf_counter()
             step = running.step(actions)
@@ -52,7 +53,7 @@ def emulating(
         metrics |= play_metrics(state, stacked(recorded))
         return state, metrics | {"emulator_seconds": seconds}
 
-    # The lanes' keys move on with every move, so a resumed run gets new episodes.
+    # The lanes' keys change with every move, so a resumed run gets new episodes.
     seed = emulator_seed(np.asarray(state.lanes.key)[0])
     with algorithm.env.running(config.self_play.lanes, seed) as running:
         yield iteration, restart(state, running.games)[0]

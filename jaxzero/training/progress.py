@@ -1,10 +1,10 @@
-"""A run's progress, shown in a terminal, a log or a notebook."""
+"""Shows a run's progress in a terminal, a log or a notebook."""
 
 import contextlib
 import sys
 import time
 from collections.abc import Callable, Iterator
-from typing import Any, TextIO, cast
+from typing import TextIO, cast
 
 import rich.console
 import rich.progress
@@ -12,12 +12,14 @@ import rich.progress
 from jaxzero.runs.run import Run
 from jaxzero.storage.metrics import Line, columns_of
 from jaxzero.viz.curves import plot_curves
+from jaxzero.viz.figures import render_png
 
 PLAIN_LINE_SECONDS = 15
 DRAWING_SHARE = 0.04
-"""Of the time, at most, for a notebook's curves."""
+"""The largest share of the time that drawing a notebook's curves may take."""
 
-Show = Callable[[Line], None]
+Show = Callable[[int, Line], None]
+"""A function that shows a line of metrics, given the index of its run among the job's runs."""
 
 
 class _Unfailing:
@@ -34,22 +36,25 @@ class _Unfailing:
         with contextlib.suppress(OSError):
             self._stream.flush()
 
-    def __getattr__(self, name: str) -> Any:
+    def __getattr__(self, name: str) -> object:
         return getattr(self._stream, name)
 
 
 def showing_progress(
     run: Run, device: str, *, shown: bool
 ) -> contextlib.AbstractContextManager[Show]:
-    """Names the game and the `device` at once, and gives a function that shows each metrics line.
+    """Names the game and the device at once, and yields a function that shows each line.
 
-    The lines are those of `run`, or of the seeds beside it.
+    Args:
+        run: The job's first run, which is the only one whose curves a notebook draws.
+        device: A description of the devices.
+        shown: Whether to show anything.
     """
     console = rich.console.Console(
         file=cast(TextIO, _Unfailing(sys.stderr)), markup=False, highlight=False
     )
     if not shown:
-        return contextlib.nullcontext(lambda line: None)
+        return contextlib.nullcontext(lambda index, line: None)
     heading = f"{run.env.name} on {device}"
     if console.is_jupyter:
         return _live_curves(run, heading)
@@ -67,14 +72,15 @@ def _live_curves(run: Run, heading: str) -> Iterator[Show]:
     def draw() -> None:
         nonlocal due
         start = time.monotonic()
-        kept = [line for line in earlier if line["iteration"] < lines[0]["iteration"]]
+        first = _number(lines[0], "iteration")
+        kept = [line for line in earlier if _number(line, "iteration") < first]
         title = f"{heading}  {_status(lines[0], lines[-1])}"
-        picture = plot_curves(columns_of(kept + lines), title)._repr_png_()
+        picture = render_png(plot_curves(columns_of(kept + lines), title))
         place.update({"image/png": picture, "text/plain": title}, raw=True)
         due = start + min((time.monotonic() - start) / DRAWING_SHARE, PLAIN_LINE_SECONDS)
 
-    def show(line: Line) -> None:
-        if line.get("seed", run.config.seed) == run.config.seed:
+    def show(index: int, line: Line) -> None:
+        if index == 0:
             lines.append(line)
             if time.monotonic() > due:
                 draw()
@@ -86,7 +92,7 @@ def _live_curves(run: Run, heading: str) -> Iterator[Show]:
 
 @contextlib.contextmanager
 def _bar(label: str, console: rich.console.Console) -> Iterator[Show]:
-    """Or where there is no terminal, a plain line now and then."""
+    """Shows a progress bar, or a plain line now and then where there is no terminal."""
     live = console.is_terminal
     bar = rich.progress.Progress(
         rich.progress.TextColumn("{task.description}", markup=False),
@@ -100,7 +106,7 @@ def _bar(label: str, console: rich.console.Console) -> Iterator[Show]:
     first: Line = {}
     printed_at = -float("inf")
 
-    def show(line: Line) -> None:
+    def show(index: int, line: Line) -> None:
         nonlocal first, printed_at
         first = first or line
         status = _status(first, line)
@@ -115,11 +121,16 @@ def _bar(label: str, console: rich.console.Console) -> Iterator[Show]:
 
 
 def _status(first: Line, line: Line) -> str:
-    """Time left is judged from the pace since `first`, which leaves compilation out."""
-    left = "-:--"
-    if gained := line["progress"] - first["progress"]:
-        seconds = round((1 - line["progress"]) * (line["seconds"] - first["seconds"]) / gained)
+    """Describes `line`. The time left comes from the pace since `first`, so without compiling."""
+    left, progress = "-:--", _number(line, "progress")
+    if (gained := progress - _number(first, "progress")) > 0:
+        elapsed = _number(line, "seconds") - _number(first, "seconds")
+        seconds = round((1 - progress) * elapsed / gained)
         left = f"{seconds // 60}:{seconds % 60:02}"
     loss = f"  loss {line['loss']:.3f}" if line.get("loss") is not None else ""
-    speed = line["positions_per_second"]
-    return f"{line['progress']:4.0%}  {left} left{loss}  {speed:,.0f} positions/s"
+    speed = f"  {rate:,.0f} positions/s" if (rate := line["positions_per_second"]) else ""
+    return f"{progress:4.0%}  {left} left{loss}{speed}"
+
+
+def _number(line: Line, name: str) -> float:
+    return line[name] or 0

@@ -1,45 +1,71 @@
-"""One run's side of the loop: its totals, and what it writes in its folder."""
+"""Keeps one run's totals, and writes its metrics, snapshots and checkpoints to its folder."""
 
-import dataclasses
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor, Future
-from typing import Any
+from typing import NamedTuple
 
-from jaxzero._utils.hosts import is_lead
+from jaxzero._utils.aliases import Params
+from jaxzero._utils.hosts import is_lead, require_same
 from jaxzero.algorithms.base import Metrics, TrainState
 from jaxzero.algorithms.config import RunConfig
 from jaxzero.errors import UserError
 from jaxzero.runs.config_history import record_config
-from jaxzero.storage.checkpoints import Checkpoints
+from jaxzero.runs.stored import StoredRun
+from jaxzero.storage.checkpoints import SHARE_A_DISK, Checkpoints
 from jaxzero.storage.folder import RunFolder
-from jaxzero.storage.metrics import Line, MetricsLog, Totals, read_lines
+from jaxzero.storage.metrics import Line, MetricsLog, Totals, divergence_file, read_lines
 from jaxzero.storage.streaming import DeviceArray
 from jaxzero.storage.weights import save_snapshot, snapshots
+from jaxzero.training.job import Job
 
 CHECKPOINT_SECONDS = 120
 USUAL_SNAPSHOTS = 10
 
 
-def restored(folder: RunFolder, shapes: TrainState) -> tuple[Totals, TrainState | None]:
-    """The totals and state of the last whole checkpoint, or of a run that has yet to save one.
+class Restored(NamedTuple):
+    """What each of a job's runs goes on from."""
 
-    The state's streamed arrays are still on disk. Every host must call this.
+    totals: list[Totals]
+    states: list[TrainState | None]
+    """Each run's state, whose streamed arrays are still on disk, or `None` if it has saved none."""
+
+
+def restore(job: Job, folders: Sequence[RunFolder]) -> Restored:
+    """Reads each run's last undamaged checkpoint, and writes nothing. Every host must call this.
+
+    Raises:
+        MismatchError: If a checkpoint does not have the shapes of the job's state.
     """
-    if (checkpoint := Checkpoints(folder.checkpoints).newest_to_resume()) is not None:
-        return Totals(**checkpoint.totals), checkpoint.state(shapes)
-    if read_lines(folder.metrics_file) and not folder.unsaved_mark.exists():
-        raise UserError(
-            f"the checkpoints of {folder.path} are gone, and starting again would erase its "
-            "metrics; put them back, or train in another --out"
-        )
-    return Totals(), None
+    require_same([run.config for run in job.runs], "settings", "give each the same command")
+    restored = Restored([], [])
+    for folder in folders:
+        checkpoint = Checkpoints(folder.checkpoints).newest_to_resume()
+        if not checkpoint and read_lines(folder.metrics_file) and not folder.unsaved_mark.exists():
+            raise UserError(
+                f"the checkpoints of {folder.path} are gone, and starting again would erase its "
+                "metrics; put them back, or train in another --out"
+            )
+        restored.totals.append(Totals(**checkpoint.totals) if checkpoint else Totals())
+        restored.states.append(checkpoint.state(job.plain_shapes) if checkpoint else None)
+    require_same(restored.totals, "checkpoints", SHARE_A_DISK)
+    return restored
+
+
+def update_configs(job: Job, folders: Sequence[RunFolder], restored: Restored) -> None:
+    """Rewrites the `config.toml` of each run that goes on with other settings than it stored."""
+    for folder, run, totals in zip(folders, job.runs, restored.totals, strict=True):
+        if is_lead() and (stored := StoredRun.of(folder).config_like(run.config)) != run.config:
+            if totals.iteration and not folder.config_history.exists():
+                record_config(folder, stored, 0)  # Format 1 did not record its first settings.
+            folder.write_config(run.config, run.algorithm)
 
 
 class Recorder:
-    """Every host keeps the totals, so that all decide alike; only the lead logs them.
+    """The record of one run while it trains.
 
-    An iteration's line and snapshot are written before its checkpoint. So a run that is killed
-    never lacks one that its checkpoint should have, and those that it has too many are dropped.
+    Every host keeps the totals, so that all hosts make the same decisions, but only the lead host
+    logs them. An iteration's line and snapshot are written before its checkpoint. A killed run
+    therefore has all the lines and snapshots up to its checkpoint, and resuming drops later ones.
     """
 
     def __init__(
@@ -47,12 +73,15 @@ class Recorder:
     ) -> None:
         self.folder, self.config, self.totals = folder, config, totals
         self.diverged = False
+        self.stopped = False
+        """Whether a callback has ended the run."""
         self._earlier_seconds = self._saved_seconds = totals.seconds
         self._checkpoints, self._writer = Checkpoints(folder.checkpoints), writer
         self._saving: Future[None] | None = None
         self._log: MetricsLog | None = None
         if is_lead() and self.going:
             folder.upgrade_format()
+            divergence_file(folder).unlink(missing_ok=True)
             record_config(folder, config, totals.iteration)
             if not self._checkpoints.iterations():
                 folder.unsaved_mark.touch()
@@ -64,41 +93,64 @@ class Recorder:
 
     @property
     def progress(self) -> float:
+        """The share of its budget that the run has spent, from 0 to 1."""
         return self.config.progress(self.totals.iteration, self.totals.seconds)
 
     @property
     def going(self) -> bool:
-        return self.progress < 1 and not self.diverged
+        """Whether the run is still training."""
+        return self.progress < 1 and not self.diverged and not self.stopped
 
     def is_next(self, every: int) -> bool:
-        """Whether the iteration about to be recorded is a multiple of `every`, 0 being never."""
+        """Returns whether the next iteration to count is a multiple of `every`; 0 means never."""
         return every > 0 and (self.totals.iteration + 1) % every == 0
 
     def snapshot_is_due(self, seconds: float) -> bool:
-        """For the iteration about to be recorded, with `seconds` as `record` will have them."""
+        """Returns whether the next iteration to count needs a snapshot, given its `seconds`."""
         if self.config.snapshot_every is not None:
             return self.is_next(self.config.snapshot_every)
         reached = self.config.progress(self.totals.iteration + 1, self._earlier_seconds + seconds)
         return int(reached * USUAL_SNAPSHOTS) > int(self.progress * USUAL_SNAPSHOTS)
 
-    def snapshot(self, params: Any) -> None:
-        """Keeps the weights of the iteration about to be recorded."""
+    def snapshot(self, params: Params) -> None:
+        """Saves `params` as the snapshot of the next iteration to count."""
         if is_lead():
             save_snapshot(self.folder, self.totals.iteration + 1, params)
 
-    def record(self, metrics: Metrics, seconds: float) -> Line:
-        """Counts and logs an iteration, which ended `seconds` after this part of the run began."""
+    def count(self, metrics: Metrics, seconds: float) -> Line:
+        """Adds an iteration to the totals, and returns its line, which is not yet logged.
+
+        Args:
+            metrics: The iteration's metrics.
+            seconds: The time from the start of this part of the run to the end of the iteration.
+        """
         if self._saving is not None and self._saving.done():
             self.wait()  # A save that has failed stops the run now, and not at the next one.
         self.totals.seconds = self._earlier_seconds + seconds
         line = self.totals.add(metrics)
         line["progress"] = self.progress
+        return line
+
+    def log(self, line: Line) -> None:
+        """Writes the line of the iteration that was last counted."""
         if self._log is not None:
             self._log.write(line)
-        return line
+
+    def mark_diverged(self) -> None:
+        """Ends the run without counting its next iteration, and notes why in its folder."""
+        self.diverged = True
+        if is_lead():
+            divergence_file(self.folder).write_text(f"{self.divergence}\n", "utf-8", "replace")
+
+    @property
+    def divergence(self) -> str:
+        """The words that say where a run has diverged."""
+        iteration = self.totals.iteration + 1
+        return f"the loss is not finite at iteration {iteration} of {self.folder.path}"
 
     @property
     def save_is_due(self) -> bool:
+        """Whether the iteration that was last counted needs a checkpoint."""
         if self.progress == 1:
             return True
         if self.config.checkpoint_every is None:
@@ -109,11 +161,11 @@ class Recorder:
         """Saves a checkpoint. Every host must call this, after `wait`.
 
         Args:
-            streamed: large arrays of `state.lanes` by their paths. They are written before this
-                returns, because the next phase overwrites them.
-            rest: a host copy of the other arrays, which the lead writes in the background.
+            streamed: The large arrays of `state.lanes` by their paths. They are written before
+                this returns, because the next phase overwrites them.
+            rest: A host copy of the other arrays, which the lead host writes in the background.
         """
-        self._saved_seconds, totals = self.totals.seconds, dataclasses.asdict(self.totals)
+        self._saved_seconds, totals = self.totals.seconds, self.totals.to_saved()
         listed = self._checkpoints.begin(self.totals.iteration, streamed)
 
         def write(log: MetricsLog) -> None:
@@ -126,7 +178,7 @@ class Recorder:
 
     @property
     def what_is_kept(self) -> str:
-        """For the message of a run that has failed."""
+        """The words that say which checkpoint a failed run leaves behind."""
         self.wait()
         saved = self._checkpoints.iterations()
         return f"the checkpoint of iteration {saved[-1]} is kept" if saved else "nothing was saved"
@@ -138,6 +190,7 @@ class Recorder:
             saving.result()
 
     def close(self) -> None:
+        """Waits for the last save, and closes the log."""
         try:
             self.wait()
         finally:

@@ -1,21 +1,24 @@
-"""Signals to stop, from a person or a scheduler. Importing this is quick."""
+"""Handles the signals with which a person or a scheduler stops a run. It does not import JAX."""
 
 import contextlib
 import signal
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
+from types import FrameType
 
 FROM_SCHEDULERS = [
     getattr(signal, name)
     for name in ("SIGTERM", "SIGUSR1", "SIGXCPU", "SIGHUP")
     if hasattr(signal, name)
 ]
+"""The signals that ask a job to save and stop, as far as this system has them."""
 
 
 @contextlib.contextmanager
-def handling(signals: Iterable[int], handler: Callable[[int, Any], None]) -> Iterator[None]:
-    """Only the main thread can have signals, so on another this does nothing."""
+def handling(
+    signals: Iterable[int], handler: Callable[[int, FrameType | None], None]
+) -> Iterator[None]:
+    """Installs `handler` for the block. Off the main thread, where Python cannot, it does not."""
     on_main_thread = threading.current_thread() is threading.main_thread()
     wanted = [number for number in signals if on_main_thread and not _is_under_nohup(number)]
     usual = {number: signal.signal(number, handler) for number in wanted}
@@ -32,13 +35,13 @@ def _is_under_nohup(number: int) -> bool:
 
 @contextlib.contextmanager
 def stop_requests() -> Iterator[Callable[[], bool]]:
-    """Gives a function that says whether a signal to stop has come.
+    """Yields a function that says whether a signal to stop has come.
 
-    A second Ctrl-C interrupts as usual. Schedulers repeat themselves, so their signals never do.
+    A second Ctrl-C interrupts as usual. Schedulers repeat their signals, so those never interrupt.
     """
     received: list[int] = []
 
-    def request(number: int, frame: Any) -> None:
+    def request(number: int, frame: FrameType | None) -> None:
         if number == signal.SIGINT and number in received:
             raise KeyboardInterrupt
         received.append(number)

@@ -11,7 +11,7 @@ import jaxzero as jz
 from jaxzero._utils import hardware
 from jaxzero.cli.main import main
 from jaxzero.storage.folder import RunFolder
-from jaxzero.training import api
+from jaxzero.training import launch
 from tests.support import TINY_RUN
 
 PREALLOCATE = "XLA_PYTHON_CLIENT_PREALLOCATE"
@@ -55,7 +55,7 @@ def test_a_failed_start_names_its_device_and_leaves_no_record(tmp_path, capsys, 
         raise TypeError("no such shape")
 
     with monkeypatch.context() as patch:
-        patch.setattr(api, "iterate", fail_to_compile)
+        patch.setattr(launch, "iterate", fail_to_compile)
         with pytest.raises(TypeError, match="no such shape"):
             jz.train("tic-tac-toe", out=tmp_path, seeds=2, **QUICK)
     assert capsys.readouterr().err == "tic-tac-toe on cpu\n"

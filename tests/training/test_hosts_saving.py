@@ -10,6 +10,7 @@ import pytest
 
 import jaxzero as jz
 from tests.support import TINY_RUN, assert_same, flags
+from tests.training.bandit import make
 
 SETTINGS = TINY_RUN | {"devices": 2, "evaluation": {"every": 0}}
 FULL_DISK = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (10, 10))"
@@ -100,3 +101,39 @@ def test_hosts_that_share_no_disk_name_no_checkpoint(tmp_path):
     assert codes == [1, 1]
     assert "put the run on a disk that they share" in second
     assert list(tmp_path.glob("*/run/checkpoints/*")) == []
+
+
+CALLBACKS = """
+import sys
+import jax
+address, index = sys.argv[1], int(sys.argv[2])
+jax.distributed.initialize(
+    address, 2, index, cluster_detection_method="deactivate", coordinator_bind_address=address
+)
+from tests.training.bandit import train
+
+def callback(iteration):
+    iteration.log(offset=iteration.params["offset"])
+    if iteration.config.rate == 0.5:
+        iteration.stop()
+    if iteration.metrics["iteration"] == 3:
+        raise SystemExit(9)
+
+train(sys.argv[3], sweep={"rate": [0.25, 0.5]}, callbacks=[callback])
+"""
+
+
+@pytest.mark.slow
+def test_both_hosts_follow_the_first_ones_callbacks_in_a_sweep(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        address = f"127.0.0.1:{free.getsockname()[1]}"
+    command = [sys.executable, "-B", "-c", CALLBACKS, address]
+    processes = [subprocess.Popen([*command, index, str(tmp_path)]) for index in "01"]
+    try:
+        assert [process.wait(timeout=120) for process in processes] == [9, 0]
+    finally:
+        for process in processes:
+            process.kill()
+    runs = [jz.load(tmp_path / f"rate={rate}", make) for rate in (0.25, 0.5)]
+    assert [run.totals["iteration"] for run in runs] == [3, 1]
+    assert runs[0].metrics[-1]["offset"] == runs[0].params["offset"]

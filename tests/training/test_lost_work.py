@@ -67,7 +67,7 @@ def test_a_callbacks_error_is_raised_once_the_run_is_saved(error, tiny_run, tmp_
 
 
 def test_an_error_in_a_match_is_raised_once_the_run_is_saved(tmp_path, monkeypatch):
-    monkeypatch.setattr("jaxzero.training.loop.play_matches", lambda *_, **__: 1 / 0)
+    monkeypatch.setattr("jaxzero.training.matches.play_matches", lambda *_, **__: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         train(tmp_path, evaluation={"every": 3})
     assert jz.load(tmp_path).totals["iteration"] == 3

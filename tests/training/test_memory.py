@@ -10,7 +10,7 @@ import pytest
 import jaxzero as jz
 from jaxzero._utils import memory
 from jaxzero._utils.memory import host_limit, require_room, size_in_bytes
-from jaxzero.training.job import Job
+from jaxzero.training.job import Job, PlannedRun
 from tests.support import TINY_RUN, tiny
 
 GIB = 2**30
@@ -102,7 +102,7 @@ def test_a_run_over_its_cgroups_limit_leaves_no_folder(fake_host, tmp_path):
 def test_the_estimate_has_no_copy_of_the_buffer_for_a_save(fake_host, seeds, buffers):
     """Several seeds need room for one more buffer while they start."""
     algorithm = tiny(replay={"capacity": 2**26}, devices=4, iterations=1, evaluation={"every": 0})
-    job = Job.checked(algorithm, algorithm.config, seeds, begun=False)
+    job = Job.checked([PlannedRun(algorithm, algorithm.config)] * len(seeds), begun=False)
     fake_host("0::/", {".": 1})
     with pytest.raises(jz.UserError) as refusal:
         dataclasses.replace(job, process_bytes=10 * GIB).require_room(0)

@@ -51,7 +51,7 @@ def test_the_printed_command_resumes_with_the_games_arguments(call, tmp_path, mo
     (tmp_path / "game.py").write_text(GAME)
     with monkeypatch.context() as patch:
         patch.setattr(
-            "jaxzero.training.api.log_devices", lambda *_: signal.raise_signal(signal.SIGUSR1)
+            "jaxzero.training.launch.log_devices", lambda *_: signal.raise_signal(signal.SIGUSR1)
         )
         code, _, err = call(
             f"train alphazero --env 'game.py:Mine(goal=50)' --out run {' '.join(flags(OWN))}"
