@@ -16,8 +16,7 @@ class Options:
     """Prints an agent's best move, value and policy for each position in a file."""
 
     agent: AgentName
-    """A run folder, a snapshot DIR@ITERATION, an exported file, the shipped connect-four, a bot
-    such as mcts:1000, or your own bot as my_bot.py:NAME."""
+    """A run folder, DIR@ITERATION, an exported file, connect-four, a bot, or my_bot.py:NAME."""
     positions: Path
     """A text or CSV file. The moves are in the column headed `moves`, or else in the first."""
     simulations: Whole | None = None

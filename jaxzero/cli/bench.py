@@ -28,15 +28,13 @@ class Options:
     """
 
     name: tyro.conf.Positional[str | None] = None
-    """The benchmark: search, self-play, replay, prioritised-replay, traversal or arena, which all
-    run by default; or mario or accelerator."""
+    """search, self-play, replay, prioritised-replay, traversal, arena, mario or accelerator."""
     json: bool = False
     """Print a line of JSON for each result."""
     positions: tuple[Path, ...] = ()
     """For accelerator, the files of solved Connect Four positions."""
     only: tuple[str, ...] = ()
-    """For accelerator, the checks to run: learns, agrees, search, self-play, determinism or
-    connect-four. By default it runs them all."""
+    """For accelerator, some of: learns, agrees, search, self-play, determinism, connect-four."""
     jobs: Count | None = None
     """For accelerator, how many untimed checks share the device at once."""
 

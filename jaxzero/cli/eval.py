@@ -24,15 +24,13 @@ class Options:
     """Plays an agent against opponents, and counts its mistakes on solved positions."""
 
     agent: AgentName
-    """A run folder, a snapshot DIR@ITERATION, an exported file, the shipped connect-four, a bot
-    such as mcts:1000, or your own bot as my_bot.py:NAME."""
+    """A run folder, DIR@ITERATION, an exported file, connect-four, a bot, or my_bot.py:NAME."""
     opponent: tuple[str, ...] = ()
-    """The agents to play against. With neither this nor --positions, the opponent is random. A
-    one-player game takes none."""
+    """The agents to play against. The default is random, or none with --positions or one player."""
     games: Count = 100
     """How many games to play against each opponent, with the seats split evenly."""
     simulations: Whole | None = None
-    """The search budget of every trained agent. By default it is its own; 0 is no search."""
+    """The search budget of all trained agents, in place of their own; 0 is the raw network."""
     positions: tuple[Path, ...] = ()
     """Files of solved positions. Each line has the moves, then W, D, L or x for each action."""
     opening_moves: Whole = 0

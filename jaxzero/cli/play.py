@@ -13,8 +13,7 @@ class Options:
     """Plays you against an agent. At the prompt, type a move, or hint, undo or quit."""
 
     agent: AgentName
-    """A run folder, a snapshot DIR@ITERATION, an exported file, the shipped connect-four, a bot
-    such as mcts:1000, or your own bot as my_bot.py:NAME."""
+    """A run folder, DIR@ITERATION, an exported file, connect-four, a bot, or my_bot.py:NAME."""
     seat: Seat = "first"
     """Whether you move first or second."""
     strength: Strength = "hard"

@@ -9,36 +9,56 @@ from jaxzero.cli.errors import UNFINISHED
 from jaxzero.cli.output import print_json
 from jaxzero.games.own import source_of
 from jaxzero.runs.agents import is_user_bot
+from jaxzero.runs.curves import is_headline_metric
 from jaxzero.runs.run import Run
 from jaxzero.storage.folder import RunFolder, algorithm_source
+from jaxzero.storage.metrics import Line, divergence_file
 
 
-def print_results(trained: Run | list[Run], home: Path, *, as_json: bool) -> int:
+def print_results(runs: list[Run], home: Path, *, as_json: bool) -> int:
     """Prints a line for each run, and returns the exit code. Every host must call this.
 
     Args:
-        trained: What `train` or `resume` returned.
+        runs: The runs that `train` or `resume` returned.
         home: The folder that holds all of those runs.
         as_json: Whether each line is JSON.
     """
-    runs = trained if isinstance(trained, list) else [trained]
-    finished = is_lead() and _print_runs(runs, home, as_json)
-    return 0 if from_each(finished).any() else UNFINISHED
+    is_over = is_lead() and _print_runs(runs, home, as_json)
+    return 0 if from_each(is_over).any() else UNFINISHED
 
 
 def _print_runs(runs: list[Run], home: Path, as_json: bool) -> bool:
-    """Prints a line for each run, and returns whether they are all finished."""
-    finished = [run.finished for run in runs]
-    for run, done in zip(runs, finished, strict=True):
-        last = (run.metrics or [{}])[-1]
+    """Prints a line for each run, and returns whether none of them is worth resuming."""
+    is_sweep, is_over = bool(RunFolder(home).sweep_points), True
+    for run in runs:
+        lines, finished = run.metrics, run.finished
+        # Only a sweep goes on after a run has diverged. Resuming it would diverge in the same way.
+        diverged = is_sweep and divergence_file(RunFolder(run.path)).exists()
+        is_over &= finished or diverged
+        last = lines[-1] if lines else {}
         if as_json:
-            print_json({"path": str(run.path), "finished": done} | last)
+            result = {"path": str(run.path), "finished": finished} | last
+            print_json(result | {"diverged": diverged} if is_sweep else result)
+        elif diverged:
+            print(f"{run.path}: diverged after {last.get('iteration', 0):,} iterations")
         elif last:
             work = f"{last['iteration']:,} iterations, {last['env_steps']:,} positions"
-            print(f"{run.path}: {work}, {last['seconds']:.0f} s")
-    if not all(finished):
+            figures = _latest_figures(lines) if is_sweep else []
+            print(f"{run.path}: {work}", f"{last['seconds']:.0f} s", *figures, sep=", ")
+    if not is_over:
         print(f"Saved early. To go on: {_resume_command(home, runs[0])}", file=sys.stderr)
-    return all(finished)
+    return is_over
+
+
+def _latest_figures(lines: list[Line]) -> list[str]:
+    """Returns the last loss and evaluation results, by which a sweep's runs are compared."""
+    latest = {
+        name: value
+        for line in lines
+        for name, value in line.items()
+        if value is not None and is_headline_metric(name)
+    }
+    return [f"{name} {value:.4g}" for name, value in latest.items()]
 
 
 def _resume_command(home: Path, run: Run) -> str:

@@ -49,7 +49,7 @@ def main(arguments: list[str]) -> int:
 
     def run() -> int:
         settings = parse_changes([_config_type(options)], "resume", setting_flags, own_flags)
-        runs = resume(
+        trained = resume(
             options.folder,
             options.algorithm,
             env=options.env,
@@ -58,6 +58,7 @@ def main(arguments: list[str]) -> int:
             devices=options.devices,
             **settings,
         )
+        runs = trained if isinstance(trained, list) else [trained]
         return print_results(runs, options.folder, as_json=options.json)
 
     return on_hosts(options.hosts, run, ["resume", *arguments])

@@ -19,18 +19,15 @@ class Options:
     """Plays every agent against every other, and prints Elo ratings with 95% intervals."""
 
     agents: Annotated[tyro.conf.Positional[tuple[str, ...]], tyro.conf.arg(metavar="AGENT...")]
-    """Run folders, folders of seeds or of a sweep, snapshots DIR@ITERATION, exported files, the
-    shipped connect-four, bots such as mcts:1000, or your own bots as my_bot.py:NAME."""
+    """The agents, as `jaxzero eval` takes them. A folder of seeds or a sweep enters each run."""
     games: Count = 100
     """How many games each pair plays, with the seats split evenly."""
     simulations: Whole | None = None
-    """The search budget of every trained agent. By default it is its own; 0 is no search."""
+    """The search budget of all trained agents, in place of their own; 0 is the raw network."""
     snapshots: Whole | None = None
-    """How many of each run's snapshots to enter. The default is ten for a run that is alone, and
-    otherwise none."""
+    """How many of each run's snapshots to enter. By default 10 for a lone run, and else none."""
     opening_moves: Whole | None = None
-    """How many random moves start each game. The default is four, or fewer in a short game, and
-    none in a game with chance."""
+    """How many random moves start each game. By default up to 4, or none if the game has chance."""
     plot: Path | None = None
     """Also plot the ratings in this new .png, .svg or .pdf file. A run's snapshots form a curve."""
     against: Literal["minutes", "env-steps", "updates"] = "minutes"

@@ -25,6 +25,8 @@ jaxzero.Algorithm, or a subclass of jaxzero.Algorithm.
 
 --out DIR is the run's folder, which by default is a new one under runs/. --resume continues the run
 in DIR with its stored settings, if there is one. --seeds K trains K runs at once, in DIR/seed-N.
+--sweep SETTING VALUE... trains a run for each value of a float setting at once, in
+DIR/SETTING=VALUE; repeat the flag to sweep the grid of several settings.
 --hosts.detect joins several processes, as does --hosts.coordinator ADDRESS:PORT with --hosts.count
 and --hosts.index. --json prints the result as JSON.
 
@@ -38,6 +40,7 @@ class Options:
     out: Path
     resume: bool
     seeds: int
+    sweep: tuple[str, ...]
     hosts: Hosts
     json: bool
 
@@ -50,7 +53,9 @@ def main(arguments: list[str]) -> int:
         raise UserError(
             "name a preset, a .toml file or FILE.py:NAME first, as in: jaxzero train connect-four"
         )
-    source, *flags = arguments
+    source = arguments[0]
+    sweep_flags, flags = split_flags(arguments[1:], lambda flag: flag == "--sweep")
+    sweep = _parse_sweep(sweep_flags)
     # Importing a user's algorithm may start JAX, so the hosts and devices are settled before that.
     early_flags, _ = split_flags(flags, _is_about_hardware)
     early = parse_changes([Options, RunConfig], "train", early_flags)
@@ -62,11 +67,36 @@ def main(arguments: list[str]) -> int:
         changes = parse_changes([Options, _config_type(Recipe.named(source))], "train", flags)
         changes.pop("hosts", None)
         as_json = changes.pop("json", False)
-        trained = train(source, **changes)
-        home = trained[0].path.parent if isinstance(trained, list) else trained.path
-        return print_results(trained, home, as_json=as_json)
+        trained = train(source, sweep=sweep, **changes) if sweep else train(source, **changes)
+        runs = trained if isinstance(trained, list) else [trained]
+        # Seeds and a sweep each put the runs one folder deeper.
+        home = runs[0].path.parent if "seeds" in changes else runs[0].path
+        return print_results(runs, home.parent if sweep else home, as_json=as_json)
 
     return on_hosts(hosts, run, ["train", *arguments])
+
+
+def _parse_sweep(words: list[str]) -> dict[str, list[str]]:
+    """Returns the values of each `--sweep SETTING VALUE...`, as typed, by the setting's name."""
+    groups: list[list[str]] = []
+    for word in words:
+        if word.startswith("--"):
+            _, equals, setting = word.partition("=")
+            groups.append([setting] if equals else [])
+        else:
+            groups[-1].append(word)
+    grid: dict[str, list[str]] = {}
+    for group in groups:
+        if len(group) < 2:
+            raise UserError(
+                "--sweep needs a setting, without its dashes, and then its values, as in: "
+                "--sweep optimizer.learning-rate 1e-3 2e-3"
+            )
+        name, *values = group
+        if (setting := name.replace("-", "_")) in grid:
+            raise UserError(f"{name} is swept twice; give all its values after one --sweep")
+        grid[setting] = values
+    return grid
 
 
 def _is_about_hardware(flag: str) -> bool:

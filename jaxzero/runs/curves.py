@@ -69,9 +69,8 @@ class Curves(dict[str, Curve]):
         """
         axis = axis_named(against)
         column, unit = AXIS_COLUMNS[axis]
-        usual = (name for name in self if name == "loss" or name.startswith(("score/", "return/")))
         panels = {}
-        for name in [*metrics] or usual:
+        for name in [*metrics] or filter(is_headline_metric, self):
             curve, count = self[name], self[column]
             places = np.interp(curve.iteration, count.iteration, count.mean) / unit
             panels[name] = {"mean": (places, curve.mean, curve.low, curve.high)}
@@ -104,6 +103,11 @@ def curves(runs: Runs) -> Curves:
             mean, radius = values[:, known].mean(axis=0), _confidence_radius(values[:, known])
             found[name] = Curve(iterations[known], mean, mean - radius, mean + radius)
     return found
+
+
+def is_headline_metric(name: str) -> bool:
+    """Returns whether a metric is the loss or the result of an evaluation."""
+    return name == "loss" or name.startswith(("score/", "return/"))
 
 
 def _require_one_config(runs: Sequence[StoredRun]) -> None:

@@ -23,7 +23,7 @@ from jaxzero.storage.folder import RunFolder
 from jaxzero.storage.metrics import Line, columns_of, read_lines
 from jaxzero.storage.weights import Weights, last_checkpoint, snapshots
 from jaxzero.viz.curves import Axis, plot_curves
-from jaxzero.viz.figures import saved
+from jaxzero.viz.figures import render_png, saved
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -93,7 +93,7 @@ class Run(Player):
         return saved(plot_curves(columns_of(self.metrics), title, against), file)
 
     def _repr_png_(self) -> bytes:
-        return self.plot()._repr_png_()
+        return render_png(self.plot())
 
     def _export_examples(self, file: Path) -> int:
         examples = self.algorithm.examples(self.state)

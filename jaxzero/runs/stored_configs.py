@@ -1,6 +1,5 @@
 """Turns the `config.toml` of a run back into a config, without importing any code that it names."""
 
-import copy
 import dataclasses
 import functools
 import keyword
@@ -9,6 +8,9 @@ from collections.abc import Iterator, Mapping
 from jaxzero._utils.user_code import source_name
 from jaxzero.algorithms.config import RunConfig
 from jaxzero.config.base import Config, SettingError, checked, settings
+
+MAX_DEPTH = 8
+"""A stand-in keeps a table that is nested more deeply than this as a plain dict."""
 
 Layout = tuple[tuple[str, "Layout | None"], ...]
 """The names in a table of settings, each with the layout of its nested table if it has one."""
@@ -23,11 +25,11 @@ class StoredName(str):
 
 def settings_in(table: Mapping[str, object]) -> dict[str, object]:
     """Returns the settings in a run's parsed `config.toml`, as `Config.replace` takes them."""
-    found = {name: copy.deepcopy(value) for name, value in table.items() if name != "run"}
+    found = {name: value for name, value in table.items() if name != "run"}
     evaluation = found.get("evaluation")
     if isinstance(evaluation, dict) and "opponents" in evaluation:
         names = checked("evaluation.opponents", evaluation["opponents"], tuple[str, ...])
-        evaluation["opponents"] = [StoredName(name) for name in names]
+        found["evaluation"] = evaluation | {"opponents": [StoredName(name) for name in names]}
     return found
 
 
@@ -83,10 +85,14 @@ def _is_field_name(name: str, base: type) -> bool:
     return is_plain and not hasattr(base, name)
 
 
-def _layout_of(table: Mapping[str, object]) -> Layout:
+def _layout_of(table: Mapping[str, object], depth: int = 0) -> Layout:
     def nested(value: object) -> Layout | None:
-        if isinstance(value, dict) and all(_is_field_name(name, Config) for name in value):
-            return _layout_of(value)
+        if (
+            depth < MAX_DEPTH
+            and isinstance(value, dict)
+            and all(_is_field_name(name, Config) for name in value)
+        ):
+            return _layout_of(value, depth + 1)
         return None
 
     return tuple((name, nested(value)) for name, value in table.items())

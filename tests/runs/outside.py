@@ -11,22 +11,20 @@ import jax.numpy as jnp
 
 import jaxzero as jz
 from jaxzero.algorithms.base import Clock
-from jaxzero.algorithms.config import RunConfig
-from jaxzero.config.base import Config
 from tests.support import TINY
 
 Path("imported").touch()
 
 
 @dataclasses.dataclass(frozen=True)
-class Noise(Config):
+class Noise(jz.Config):
     scale: float = 0.1
     """The deviation of the noise."""
     limit: float | None = 5.0
 
 
 @dataclasses.dataclass(frozen=True)
-class DriftConfig(RunConfig):
+class DriftConfig(jz.RunConfig):
     rate: float = 1.0
     """How far each iteration moves the preferences."""
     lanes: int = 4
@@ -59,7 +57,7 @@ class Drift(jz.Algorithm):
         shared = state.shared._replace(params={"liking": state.shared.params["liking"] + step})
         lanes = state.lanes + self.config.noise.scale * jnp.sin(state.lanes)
         metrics = {"loss": step.sum(), "env_steps": jnp.int32(10), "updates": jnp.int32(3)}
-        return jz.TrainState(shared, lanes), metrics | {"diverged": jnp.bool_(False)}
+        return jz.TrainState(shared, lanes), metrics | {"diverged": ~jnp.isfinite(step.sum())}
 
     def agent(self, params, simulations=None):
         def act(params, carry, key, timestep):

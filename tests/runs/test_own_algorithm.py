@@ -13,7 +13,6 @@ import pytest
 
 import jaxzero as jz
 from jaxzero._utils.user_code import import_place
-from jaxzero.algorithms.config import RunConfig
 from jaxzero.runs import stored_configs
 from tests.support import assert_same
 
@@ -38,7 +37,7 @@ def forget(monkeypatch):
         Path("imported").unlink()
         add_to_file("# An edited file is run again.")
         find = stored_configs._config_types
-        known = set(find(RunConfig))
+        known = set(find(jz.RunConfig))
         monkeypatch.setattr(
             stored_configs, "_config_types", lambda base: (t for t in find(base) if t not in known)
         )
@@ -209,6 +208,16 @@ def test_a_released_run_with_own_parts_opens_with_the_flag(call, copy):
     assert "--algorithm mine.py:own_loss" in call("eval new.safetensors")[2]
 
 
+@pytest.mark.slow
+def test_a_built_in_algorithm_with_your_parts_has_every_command(call):
+    assert call("train mine.py:own_loss --env tic-tac-toe --search.simulations 3 --out run")[0] == 0
+    assert "made with your own loss" in call("eval run")[2]
+    for command in ("resume run --iterations 2", "eval run --simulations 0 --games 2"):
+        assert call(f"{command} --algorithm mine.py:own_loss")[0] == 0
+    run = jz.load("run", "mine.py:own_loss")
+    assert (run.config.search.simulations, len(run.metrics)) == (3, 2)
+
+
 def test_a_users_file_may_name_the_code_but_a_stored_run_may_not(call, forget):
     Path("mine.toml").write_text('preset = "mine.py:make"\nenv = "tic-tac-toe"\nrate = 3\n')
     assert train("mine.toml").config.rate == 3
@@ -237,7 +246,7 @@ def test_a_users_file_may_name_the_code_but_a_stored_run_may_not(call, forget):
         ("class bad(Drift):\n def drift(self, s, a): [][0]", "index out of range (mine.py, line "),
         ("bad = 3", "bad in mine.py is not a valid function or subclass"),
         (
-            "@dataclasses.dataclass(frozen=True)\nclass C(RunConfig):\n seeds: int = 1\n"
+            "@dataclasses.dataclass(frozen=True)\nclass C(jz.RunConfig):\n seeds: int = 1\n"
             "def bad(env, config: C): ...",
             "the setting `seeds` of C has the name of an option",
         ),

@@ -104,7 +104,7 @@ def test_a_stored_run_cannot_name_a_bot_to_run(call):
     with pytest.raises(jz.UserError, match="only if you name it"):
         jz.train(run.algorithm, out="again")
     assert not Path("bots-imported").exists()
-    assert call(f"{train} {opponents}")[0] == 0
+    assert call(f"{train} {opponents}")[0] == call(f"{resume} {opponents}")[0] == 0
 
 
 def test_the_config_file_of_a_run_cannot_name_a_bot_to_run(call, copy):
