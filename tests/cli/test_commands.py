@@ -115,7 +115,7 @@ def test_analyse(call):
         ("analyse RUN --positions illegal.txt", "line 2: in '11' move 2 (1) is illegal"),
         ("analyse RUN --positions over.txt", "line 1: in '14253' the game is over"),
         ("export connect-four --out examples.npz", "holds only weights"),
-        ("eval moves.txt", "is no .safetensors file"),
+        ("eval moves.txt", "is not a .safetensors file"),
         ("eval RUN/snapshots/2.safetensors", "DIR@ITERATION"),
         ("eval connect-four --env sogo", "plays connect-four, not sogo"),
         ("play sogo", "random --env sogo"),
