@@ -38,7 +38,7 @@ def time_jaxzero(seed: int) -> tuple[float, float]:
         run = jz.train(
             "dqn-cartpole", seed=seed, out=folder, snapshot_every=CHECK_EVERY, progress=False
         )
-        seconds, agent = [line["seconds"] for line in run.metrics], run.agent()
+        seconds, agent = jz.curves(run)["seconds"].mean, run.agent()
         for iteration in run.snapshots:
             learner = agent._replace(params=jz.load(f"{folder}@{iteration}").params)
             match = jz.play_match(run.env, learner, None, EPISODES, jax.random.key(seed))

@@ -57,9 +57,9 @@ def main(gib: float = 2, devices: int = 4, folder: Path | None = None) -> None:
 def measure_save(gib: float, devices: int, out: Path) -> Figures:
     """Measures from the end of iteration 1 until the checkpoint of iteration 2 is complete."""
     algorithm, buffer_bytes = build(gib, devices)
-    marks: dict[float, tuple[float, int]] = {}
+    marks: dict[object, tuple[float, int]] = {}
 
-    def mark(line: Mapping[str, float]) -> None:
+    def mark(line: Mapping[str, object]) -> None:
         if line["iteration"] == 1:
             reset_peak()
         marks[line["iteration"]] = time.perf_counter(), memory_bytes("VmRSS")
@@ -82,7 +82,7 @@ def measure_restore(gib: float, devices: int, out: Path) -> Figures:
     """
     algorithm, buffer_bytes = build(gib, devices)
 
-    def stop(line: Mapping[str, float]) -> None:
+    def stop(line: Mapping[str, object]) -> None:
         raise KeyboardInterrupt
 
     reset_peak()

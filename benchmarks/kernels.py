@@ -64,7 +64,7 @@ def count_phase(
         yield "update", program.counts(program.loop_body(updates), turns)
 
 
-def backup_levels(run: jz.Run, config: Any) -> float:
+def backup_levels(run: jz.Player, config: Any) -> float:
     """Returns the mean number of levels that a backup climbs, over `config`'s simulations.
 
     All lanes climb together, so each simulation takes as many as its deepest lane.

@@ -14,6 +14,7 @@ import numpy as np
 import tyro
 
 import jaxzero as jz
+from benchmarks.loading import load_run
 
 
 def main(
@@ -51,7 +52,7 @@ def main(
                 raise SystemExit("the run ended before the kills did; give more iterations")
             in_saves += any(broken.glob("checkpoints/.*")) and last_write(broken) != before
         finish(start(command, hosts))
-        runs = jz.load(whole), jz.load(broken)
+        runs = load_run(whole), load_run(broken)
         jax.tree.map(np.testing.assert_array_equal, *(run.state for run in runs))
         np.testing.assert_equal(untimed(runs[0]), untimed(runs[1]))
     print(f"{kills} kills, {in_saves} in a save: the state and {iterations} lines are the same")
@@ -88,7 +89,7 @@ def last_write(run: Path) -> int | None:
     return (run / "checkpoints").stat().st_mtime_ns if (run / "checkpoints").exists() else None
 
 
-def untimed(run: jz.Run) -> list[dict[str, float]]:
+def untimed(run: jz.Run) -> list[dict[str, float | None]]:
     """Returns a run's metrics, without those that depend on the machine."""
     return [
         {name: x for name, x in line.items() if "second" not in name and name != "memory_bytes"}

@@ -37,7 +37,7 @@ def main(positions: list[Path], seeds: int = 3, only: tuple[str, ...] = tuple(RO
             with tempfile.TemporaryDirectory() as folder:
                 run = jz.train(algorithm, seed=seed, out=folder, progress=False)
                 agent = untrained._replace(params=run.params)
-                seconds = sum(line["learn_seconds"] for line in run.metrics)
+                seconds = jz.curves(run)["learn_seconds"].mean.sum()
             mistakes = statistics.mean(file.mistake_rate(agent) for file in files)
             wins = jz.play_match(env, agent, opponent, 200, jax.random.key(seed)).wins
             print(

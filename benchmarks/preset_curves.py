@@ -8,7 +8,7 @@ from pathlib import Path
 import tyro
 from PIL import Image
 
-import jaxzero as jz
+from benchmarks.loading import load_run
 
 
 def main(
@@ -26,7 +26,7 @@ def main(
         # A process each, since the number of devices is fixed once JAX has started.
         verb = ["resume"] if (runs / preset).exists() else ["train", preset, "--out"]
         subprocess.run([sys.executable, "-m", "jaxzero", *verb, runs / preset], check=True)
-        figure = jz.load(runs / preset).plot()
+        figure = load_run(runs / preset).plot()
         figure.suptitle(preset)
         figure.savefig(picture := io.BytesIO(), dpi=80)
         Image.open(picture).convert("RGB").quantize(48).save(out / f"{preset}.png", optimize=True)

@@ -21,6 +21,8 @@ def main(
         moves: the moves to play in each lane, including first moves, which inherit nothing.
     """
     trained = jz.load(run)
+    if not isinstance(trained.config, jz.AlphaZeroConfig):
+        raise SystemExit(f"{run} is a run of {trained.algorithm.name}; give an AlphaZero run")
     for count in lanes:
         seconds = {}
         for reuse in (False, True):
