@@ -91,14 +91,8 @@ def train(  # type: ignore[misc]
 
     Example:
         >>> import jaxzero as jz
-        >>> run = jz.train(
-        ...     "dqn-catch",
-        ...     out="runs/catch",
-        ...     iterations=2,
-        ...     learn={"updates": 0},
-        ...     quick_compile=True,
-        ...     progress=False,
-        ... )
+        >>> small = {"network": {"width": 8}, "learn": {"updates": 1}, "quick_compile": True}
+        >>> run = jz.train("dqn-cartpole", iterations=2, out="runs/first", progress=False, **small)
         >>> run.finished, len(run.metrics)
         (True, 2)
     """

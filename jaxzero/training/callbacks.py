@@ -29,9 +29,10 @@ class Iteration:
 
     Example:
         >>> import jaxzero as jz
-        >>> def stop_when_good(iteration: jz.Iteration) -> None:
+        >>> def stop_when_good(iteration):
         ...     if (iteration.metrics.get("score/random") or 0) > 0.9:
         ...         iteration.stop()
+        >>> callbacks = [stop_when_good]  # Pass this to `jz.train` or `jz.resume`.
     """
 
     path: Path

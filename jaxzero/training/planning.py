@@ -14,7 +14,7 @@ from jaxzero.training.continuing import continued_algorithm, require_same_settin
 from jaxzero.training.dotted_names import nest_settings
 from jaxzero.training.job import PlannedRun
 from jaxzero.training.rebuilding import rebuild
-from jaxzero.training.sweeps import Grid, Point, grid_points
+from jaxzero.training.sweeps import Grid, Point, grid_points, reuse_folders
 
 
 class Group(NamedTuple):
@@ -114,13 +114,14 @@ def _plan_sweep(
     recipe: Recipe, grid: Grid, seeds: int | None, continued: RunFolder | None
 ) -> TrainingPlan:
     points = grid_points(grid, recipe.config(), seeds or 1)
-    recipes = [recipe.changed(nest_settings(point.values)) for point in points]
+    if continued is not None:
+        points = reuse_folders(points, continued)
     # All runs take the settings that are not swept from one run: a stored one, if there is any.
     stored = [
         _first_run(point.folder_in(continued), seeds) if continued else None for point in points
     ]
     index = next((index for index, folder in enumerate(stored) if folder), 0)
-    first = _build(recipes[index], stored[index], seeds)
+    first = _build(recipe.changed(nest_settings(points[index].values)), stored[index], seeds)
     configs = [first.config.replace(**nest_settings(point.values)) for point in points]
     groups = [
         Group(rebuild(first, config), config, point)

@@ -34,12 +34,8 @@ class Point(NamedTuple):
     """`NAME=VALUE` for each setting, joined by commas."""
 
     def folder_in(self, home: RunFolder) -> RunFolder:
-        """Returns this point's folder. One that exists may spell the same values differently."""
-        if (usual := RunFolder(home.path / self.folder_name)).runs[0].holds_run:
-            return usual
-        return next(
-            (old for old in home.sweep_points if _read_folder_name(old) == self.values), usual
-        )
+        """Returns this point's folder within the sweep's."""
+        return RunFolder(home.path / self.folder_name)
 
 
 def grid_points(grid: Grid, config: RunConfig, seeds: int) -> list[Point]:
@@ -107,6 +103,15 @@ def _holds_float(annotation: object) -> bool:
     if typing.get_origin(annotation) in (typing.Annotated, typing.Union, types.UnionType):
         return any(map(_holds_float, typing.get_args(annotation)))
     return annotation is float
+
+
+def reuse_folders(points: Iterable[Point], home: RunFolder) -> list[Point]:
+    """Gives each point the folder in `home` that has its values, even if spelled differently."""
+    stored = {frozenset(_read_folder_name(old).items()): old.path.name for old in home.sweep_points}
+    return [
+        point._replace(folder_name=stored.get(frozenset(point.values.items()), point.folder_name))
+        for point in points
+    ]
 
 
 def stored_sweep(home: RunFolder, config: RunConfig) -> tuple[str, ...]:

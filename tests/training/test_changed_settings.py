@@ -91,3 +91,16 @@ def test_a_run_of_format_1_keeps_the_settings_of_its_snapshots(tmp_path):
     jz.resume(folder, iterations=6, optimizer={"learning_rate": 0.25}, progress=False)
     rates = [jz.load(f"{folder}@{n}").config.optimizer.learning_rate for n in (4, 6)]
     assert rates == [old, 0.25]
+
+
+def test_a_stored_opponents_code_runs_only_if_it_is_named_again(folder, tmp_path):
+    mark, bot = tmp_path / "imported", tmp_path / "bot.py"
+    bot.write_text(f"open({str(mark)!r}, 'w')\nplay = lambda timestep: timestep.legal.argmax()\n")
+    text = (folder / "config.toml").read_text().replace('"random"', f'"{bot}:play"')
+    (folder / "config.toml").write_text(text.replace("\nevery = 0", "\nevery = 5"))
+    for go_on in (lambda: resume(folder, iterations=5), lambda: train(folder, resume=True)):
+        with pytest.raises(jz.UserError, match="code runs only if you name it"):
+            go_on()
+    assert not mark.exists()
+    run = resume(folder, iterations=5, evaluation={"opponents": [f"{bot}:play"], "games": 2})
+    assert f"score/{bot}:play" in run.metrics[-1]
