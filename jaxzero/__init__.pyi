@@ -1,12 +1,22 @@
 # The public API. `__init__.py` reads this file, as do editors and type checkers.
 
-from .agents.base import Agent, Decision
+from ._utils.aliases import Params
+from ._utils.masks import mask_logits, random_legal
+from .agents.base import Agent, Decision, memoryless_agent
+from .agents.trained import network_agent
 from .algorithms.alphazero.build import alphazero
 from .algorithms.alphazero.config import AlphaZeroConfig
 from .algorithms.alphazero.loss import policy_value_loss
 from .algorithms.base import Algorithm, TrainState, merge, split
+from .algorithms.check import check_algorithm
+from .algorithms.collectives import device_count, sum_over_devices
+from .algorithms.common.examples import random_symmetries
+from .algorithms.common.learner import Learner, LearnerState
+from .algorithms.common.networks import make_network, make_torso
+from .algorithms.common.returns import gae, lambda_returns, n_step_returns
+from .algorithms.common.rollout import Lanes, Transition, next_key, rollout
 from .algorithms.common.targets import Target
-from .algorithms.config import RunConfig
+from .algorithms.config import LanesConfig, OptimizerConfig, RunConfig
 from .algorithms.deep_cfr.build import deep_cfr
 from .algorithms.deep_cfr.config import DeepCFRConfig
 from .algorithms.deep_cfr.regrets import regret_loss, strategy_loss
@@ -17,7 +27,7 @@ from .algorithms.muzero.build import muzero
 from .algorithms.muzero.config import MuZeroConfig
 from .algorithms.muzero.loss import muzero_loss
 from .config.base import Config
-from .envs.base import CHANCE, Env, State, win_rewards
+from .envs.base import CHANCE, Env, State, blank_observations, win_rewards
 from .envs.batched import BatchedEnv, TimeStep
 from .envs.check import check_env
 from .envs.emulator import Emulator
@@ -31,11 +41,12 @@ from .exact.enumeration import game_tree
 from .exact.game_tree import GameTree, tabular_cfr
 from .games.registry import make_env
 from .networks.base import Network
+from .networks.config import NetworkConfig
 from .networks.convolution import convolve
 from .networks.world_model import WorldModel
 from .playing.notebook import play
 from .replay.priorities import PrioritisedRing
-from .replay.ring import Ring
+from .replay.ring import Ring, Sample
 from .reporting.page import report
 from .runs.agents import make_agent
 from .runs.curves import Curve, Curves, curves
@@ -69,10 +80,17 @@ __all__ = [
     "Env",
     "GameTree",
     "Grid",
+    "Lanes",
+    "LanesConfig",
+    "Learner",
+    "LearnerState",
     "Match",
     "ModelView",
     "MuZeroConfig",
     "Network",
+    "NetworkConfig",
+    "OptimizerConfig",
+    "Params",
     "Plan",
     "Player",
     "PrioritisedRing",
@@ -80,6 +98,7 @@ __all__ = [
     "Ring",
     "Run",
     "RunConfig",
+    "Sample",
     "SearchConfig",
     "SearchTree",
     "SolvedPositions",
@@ -88,35 +107,52 @@ __all__ = [
     "TimeStep",
     "Tournament",
     "TrainState",
+    "Transition",
     "UserError",
     "WorldModel",
     "alphazero",
+    "blank_observations",
+    "check_algorithm",
     "check_env",
     "convolve",
     "curves",
     "deep_cfr",
+    "device_count",
     "dqn",
+    "gae",
     "game_tree",
+    "lambda_returns",
     "load",
     "make_agent",
     "make_algorithm",
     "make_env",
     "make_learned_planner",
+    "make_network",
     "make_planner",
+    "make_torso",
+    "mask_logits",
+    "memoryless_agent",
     "merge",
     "muzero",
     "muzero_loss",
+    "n_step_returns",
+    "network_agent",
+    "next_key",
     "play",
     "play_match",
     "play_matches",
     "policy_value_loss",
     "q_loss",
+    "random_legal",
+    "random_symmetries",
     "regret_loss",
     "report",
     "resume",
+    "rollout",
     "split",
     "square_symmetries",
     "strategy_loss",
+    "sum_over_devices",
     "tabular_cfr",
     "tournament",
     "train",

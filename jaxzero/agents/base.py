@@ -107,9 +107,6 @@ def memoryless_agent(
     return Agent(jax.jit(act), params)
 
 
-memoryless = memoryless_agent
-
-
 def legal_actions(decision: Decision, now: TimeStep) -> np.ndarray:
     """Returns a decision's actions `[B]` on the host, or raises `UserError` if one is illegal."""
     actions = np.asarray(decision.action, np.int32)

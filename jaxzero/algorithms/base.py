@@ -161,6 +161,7 @@ class Algorithm(abc.ABC):
         object.__setattr__(self, "config", self.config.replace(env=self.env.name))
 
     def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
         # `jax.jit` hashes an algorithm, and a dataclass would otherwise lose its hash.
         if "__eq__" not in vars(cls):
             for method in ("__eq__", "__hash__"):
@@ -310,8 +311,13 @@ class Algorithm(abc.ABC):
         """Compares a learned model with a real episode; see `Player.view_model`."""
         raise UserError(f"{self.name} learns no model to view; open a run of one that does")
 
-    def check_metrics(self, metrics: Metrics) -> None:  # noqa: B027
-        """Raises `SettingError` if an iteration's `metrics`, on the host, show a bad setting."""
+    def check_metrics(self, metrics: Metrics) -> None:
+        """Raises `UserError` if an iteration's `metrics`, on the host, show a fault."""
+        if metrics.get("illegal_moves") and not metrics["diverged"]:
+            raise UserError(
+                f"self-play made {metrics['illegal_moves']:,} illegal moves in an iteration; mask "
+                "the choice of action with timestep.legal, as jaxzero.mask_logits does"
+            )
 
 
 class Choice(Protocol):

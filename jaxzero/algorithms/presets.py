@@ -13,12 +13,12 @@ ACCELERATOR = "-accelerator"
 
 
 def accelerator_form(name: str) -> str:
-    """The name of the accelerator form of the preset `name`, which may be that preset itself."""
+    """Returns the name of the accelerator form of the preset `name`, which may be itself."""
     return name.removesuffix(ACCELERATOR) + ACCELERATOR
 
 
 def all_presets() -> dict[str, Preset]:
-    """`PRESETS`, and a derived `NAME-accelerator` for each that has none written out."""
+    """Returns `PRESETS`, and a derived `NAME-accelerator` for each that has none written out."""
     derived = {
         accelerator_form(name): preset._replace(
             description=f"{name}, scaled to fill one GPU or TPU (unmeasured)", scaled=True
@@ -30,6 +30,7 @@ def all_presets() -> dict[str, Preset]:
 
 
 def preset_named(name: str) -> Preset:
+    """Returns the preset called `name`, or raises `UserError` with the nearest name."""
     presets = all_presets()
     if name not in presets:
         raise unknown("preset", name, presets)

@@ -8,7 +8,7 @@ import reprlib
 import sys
 import types
 import typing
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Annotated, Any, Literal, Self
 
 from jaxzero.errors import UserError, unknown
@@ -49,13 +49,6 @@ class SettingError(UserError):
 
     def __str__(self) -> str:
         return f"{self.setting}: {self.fault}"
-
-
-def raise_first_fault(faults: Iterable[tuple[object, str, str]]) -> None:
-    """Raises `SettingError` for the first `(found, setting, advice)` whose `found` is true."""
-    for found, setting, advice in faults:
-        if found:
-            raise SettingError(setting, advice)
 
 
 @contextlib.contextmanager

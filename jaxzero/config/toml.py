@@ -15,6 +15,7 @@ MAX_CONFIG_BYTES = 2**16
 
 
 def read_toml(path: Path) -> dict[str, Any]:
+    """Reads a TOML file of at most `MAX_CONFIG_BYTES`, or raises `UserError`."""
     text = read_text(path, MAX_CONFIG_BYTES)
     try:
         table = tomllib.loads(text)
@@ -29,7 +30,7 @@ def read_toml(path: Path) -> dict[str, Any]:
 
 
 def place_of_setting(path: Path, setting: str) -> str:
-    """`path, line N` for the line of a TOML file that sets the dotted name `setting`."""
+    """Returns `path, line N` for the line of a TOML file that sets the dotted name `setting`."""
     table = ""
     for number, line in enumerate(read_text(path).split("\n"), start=1):
         name = re.sub(r"[\s\"']", "", re.split("[=#]", line)[0])
@@ -42,6 +43,6 @@ def place_of_setting(path: Path, setting: str) -> str:
     return str(path)
 
 
-def to_toml(table: Mapping[str, Any]) -> str:
-    """`table` as TOML, which has no null: a top-level `None` is left out."""
+def to_toml(table: Mapping[str, object]) -> str:
+    """Writes `table` as TOML. That has no null, so a top-level `None` is left out."""
     return tomli_w.dumps({name: value for name, value in table.items() if value is not None})

@@ -1,7 +1,7 @@
-"""The `Network` contract, and the ways to bring a Flax model to it."""
+"""The `Network` contract, and the checks of a user's own network."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import flax.errors
 import flax.linen as nn
@@ -9,10 +9,16 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from jaxzero._utils.aliases import Observation, Params, PyTree
 from jaxzero.envs.base import Env, blank_observations
 from jaxzero.errors import UserError
+from jaxzero.networks.flax_models import ADD_MODE_ARGUMENT, linen_functions, nnx_functions
+from jaxzero.networks.modes import has_modes
 
-Apply = Callable[[Any, Array], tuple[Any, ...]]
+if TYPE_CHECKING:
+    from flax import nnx
+
+Apply = Callable[[Params, Observation], tuple[Array, ...]]
 """`(params, observations [B, ...]) -> (logits [B, A], values [B])`, for the player to move.
 
 Any further outputs are left to your own loss.
@@ -20,50 +26,54 @@ Any further outputs are left to your own loss.
 
 
 class Network(NamedTuple):
-    """A network as two pure functions."""
+    """A neural network as two pure functions.
 
-    init: Callable[..., Any]
-    """`(key, *inputs) -> params`."""
-    apply: Callable[..., Any]
-    """`(params, *inputs) -> outputs`: an `Apply`, or one part of a `WorldModel`."""
+    A model with BatchNorm or dropout runs in training mode within a `Learner`'s loss, and in
+    evaluation mode everywhere else. Its running statistics are part of its `params`.
+
+    Example:
+        >>> import jaxzero as jz
+        >>> import flax.linen as nn, jax, jax.numpy as jnp
+        >>> network = jz.Network.from_linen(nn.Dense(3))
+        >>> params = network.init(jax.random.key(0), jnp.zeros((1, 5)))
+        >>> network.apply(params, jnp.zeros((8, 5))).shape
+        (8, 3)
+    """
+
+    init: Callable[..., Params]
+    """Makes new weights: `(key, *inputs) -> params`."""
+    apply: Callable[..., PyTree]
+    """Runs the network on a batch: `(params, *inputs) -> outputs`."""
 
     @classmethod
     def from_linen(cls, module: nn.Module) -> "Network":
-        """The network whose `apply` calls a Linen `module` on its inputs."""
+        """Wraps a Flax Linen module.
 
-        def init(key: Array, *inputs: Any) -> Any:
-            variables = module.init(key, *inputs)
-            _require_stateless(module, set(variables) - {"params"})
-            return variables
+        Args:
+            module: the model. If it has BatchNorm or dropout, its `__call__` must take an argument
+                named `train`, `training`, `is_training`, `deterministic` or `use_running_average`.
 
-        return cls(init, module.apply)
+        Returns:
+            The network whose `apply` calls the module on its inputs.
+        """
+        return cls(*linen_functions(module))
 
     @classmethod
-    def from_nnx(cls, build: Callable[[Any], Any]) -> "Network":
-        """The same for an NNX model, given a function that builds it from an `nnx.Rngs`."""
-        from flax import nnx  # Linen users need not wait for it.
+    def from_nnx(cls, build: Callable[["nnx.Rngs"], "nnx.Module"]) -> "Network":
+        """Wraps a Flax NNX model, whose mode is switched with its `train` and `eval` methods.
 
-        if isinstance(build, nnx.Module):
-            raise UserError("give from_nnx a function, as in: lambda rngs: MyModel(rngs=rngs)")
-        model = nnx.eval_shape(lambda: build(nnx.Rngs(0)))
-        graph, others = nnx.graphdef(model), nnx.state(model, nnx.Not(nnx.Param))
-        _require_stateless(model, {type(x).__name__ for _, x in nnx.to_flat_state(others)})
+        Args:
+            build: a function that makes the model from an `nnx.Rngs`, so that each seed gets its
+                own weights.
 
-        def init(key: Array, *inputs: Any) -> Any:
-            return nnx.to_pure_dict(nnx.state(build(nnx.Rngs(key)), nnx.Param))
-
-        return cls(init, lambda params, *inputs: nnx.merge(graph, params)(*inputs))
-
-
-def _require_stateless(model: object, collections: set[str]) -> None:
-    if collections:
-        raise UserError(
-            f"{type(model).__name__} has mutable state ({', '.join(sorted(collections))}), which "
-            "self-play and checkpoints do not carry; use LayerNorm for BatchNorm, and no dropout"
-        )
+        Returns:
+            The network whose `apply` calls the model on its inputs.
+        """
+        return cls(*nnx_functions(build))
 
 
 def require_network(network: object, name: str) -> None:
+    """Raises `UserError` unless the argument called `name` is a `Network`."""
     if not isinstance(network, Network):
         raise UserError(
             f"{name} is a {type(network).__name__}; wrap it with jaxzero.Network.from_linen "
@@ -71,27 +81,31 @@ def require_network(network: object, name: str) -> None:
         )
 
 
-def traced(outputs: Callable[[Array], Any]) -> Any:
-    """The shapes that `outputs`, which runs a user's own network, gives for a key."""
+def output_shapes(run_network: Callable[[Array], PyTree]) -> PyTree:
+    """Returns the shapes that a function of a key gives, which runs a user's own network."""
     try:
-        return jax.eval_shape(outputs, jax.random.key(0))
+        return jax.eval_shape(run_network, jax.random.key(0))
     except flax.errors.InvalidRngError:
-        raise UserError("the network draws random numbers, as for dropout; remove that") from None
+        raise UserError(
+            f"the network draws random numbers even when it plays; {ADD_MODE_ARGUMENT}"
+        ) from None
 
 
 def check_network(network: Network, env: Env) -> None:
-    """Raises `UserError` unless a user's own `network` gives `env`'s logits and values."""
+    """Raises `UserError` unless a user's own `network` gives logits and values for `env`."""
     require_network(network, "network")
 
-    def outputs(key: Array) -> Any:
+    def run_network(key: Array) -> PyTree:
         observations = blank_observations(env, 3)
         params = network.init(key, observations)
-        _require_stateless(
-            network, {"batch_stats"} & set(params if isinstance(params, dict) else ())
-        )
+        if isinstance(params, dict) and "batch_stats" in params and not has_modes(params):
+            raise UserError(
+                "the network has mutable state (batch_stats), which would never be updated; "
+                "wrap its module with jaxzero.Network.from_linen"
+            )
         return network.apply(params, observations)
 
-    found = traced(outputs)
+    found = output_shapes(run_network)
     shapes = [jnp.shape(x) for x in (found[:2] if isinstance(found, tuple) else [found])]
     if shapes != (wanted := [(3, env.num_actions), (3,)]):
         raise UserError(

@@ -12,13 +12,15 @@ SomeLayers = Annotated[int, Bounds(1, 256, "a whole number from 1 to 256")]
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class NetworkConfig(Config):
+    """The kind and size of a built-in torso."""
+
     torso: Literal["mlp", "lines", "cube", "resnet"] = "mlp"
-    """A residual MLP; the same behind learned patterns of stones in a grid or cube; a ResNet."""
+    """A residual MLP; that MLP on learned line patterns of a grid or of a cube; or a ResNet."""
     width: Count = 128
     """Units in a layer, or a ResNet's channels."""
     blocks: Layers = 2
     """Residual blocks, of two layers each."""
     column_channels: Count = 64
-    """For the lines and cube torsos: features per column or peg."""
+    """For the lines and cube torsos: the features of each column or peg."""
     dtype: Literal["float32", "bfloat16"] = "float32"
-    """The torso's arithmetic. Weights and outputs stay float32; bfloat16 is for accelerators."""
+    """The torso's compute dtype. Weights and outputs stay float32; bfloat16 suits accelerators."""

@@ -11,7 +11,15 @@ from jax import Array
 
 
 def convolve(x: Array, kernel: Array) -> Array:
-    """`[B, H, W, I]` by `[k, k, I, O]`, for odd k, to `[B, H, W, O]`. The edges see zeros."""
+    """Applies a 2D convolution with zero padding, whose gradient is fast inside a loop on a CPU.
+
+    Args:
+        x: the input, `[B, H, W, I]`.
+        kernel: the weights, `[k, k, I, O]` with an odd `k`.
+
+    Returns:
+        The output, `[B, H, W, O]`.
+    """
     return jax.lax.platform_dependent(x, kernel, cpu=_convolve_on_cpu, default=_same_size)
 
 

@@ -44,7 +44,7 @@ class Lines(nn.Module):
 
     @nn.nowrap
     def table(self) -> Array:
-        """`[3 * VIEWS, CELL_CHANNELS]`: each view from an empty cell, then from each stone."""
+        """Returns the features of each view, from an empty cell and then from each stone."""
         # Standardising each unit over the views keeps it alive. Without that, most die early.
         x = jnp.asarray(_all_views())
         for _ in range(2):
@@ -57,7 +57,7 @@ class Lines(nn.Module):
 
 
 def view_numbers(board: Array) -> Array:
-    """int32 `[B, directions, cells]`, the cells by column: each view's row in the table."""
+    """Returns each view's row in the table, as int32 `[B, directions, cells]` by column."""
     weights, empty_board = _numbering(*board.shape[1:3])
     stones = board.reshape(len(board), -1).astype(jnp.float32)
     number = jnp.dot(stones, weights, precision=jax.lax.Precision.HIGHEST) + empty_board
@@ -66,7 +66,7 @@ def view_numbers(board: Array) -> Array:
 
 @functools.cache
 def _numbering(rows: int, columns: int) -> tuple[np.ndarray, np.ndarray]:
-    """View numbers as a linear function of the stones, and their value on an empty board.
+    """Returns view numbers as a linear function of the stones, and their values with none.
 
     A side, read from its far end, is a numeral in bijective base 3, which is its place in `SIDES`.
     A stone on the cell itself adds `VIEWS` or twice that.
@@ -87,7 +87,7 @@ def _numbering(rows: int, columns: int) -> tuple[np.ndarray, np.ndarray]:
 
 @functools.cache
 def _all_views() -> np.ndarray:
-    """float32 `[VIEWS, 4 * REACH]`: two signs a cell, one per plane, and both set past the edge."""
+    """Returns all views `[VIEWS, 4 * REACH]`: a sign per cell and plane, both set past the edge."""
     cells = np.array([(3,) * (REACH - len(side)) + side for side in SIDES])
     signs = np.stack([cells % 2, cells // 2], axis=-1).reshape(len(SIDES), -1) * 2 - 1
     return np.array([[*left, *right] for left in signs for right in signs], np.float32)

@@ -1,7 +1,7 @@
 """Torsos: from observations `[B, ...]` to features.
 
-They normalise each position alone. BatchNorm's statistics would be state that self-play,
-sharding and checkpoints would all have to carry.
+They normalise each position by itself, and not with BatchNorm. So a position's outputs never depend
+on its batch, and self-play and learning run the very same function.
 """
 
 from collections.abc import Callable
@@ -19,10 +19,12 @@ from jaxzero.networks.convolution import convolve
 
 
 class Features(NamedTuple):
+    """What a torso makes of a batch of observations."""
+
     whole: Array
-    """`[B, F]`."""
+    """The features of the whole position, `[B, F]`."""
     parts: Array | None = None
-    """`[B, N, K]`, for the board's columns or cells, from which actions may take their logits."""
+    """The features `[B, N, K]` of the board's columns or cells, from which actions may be rated."""
 
 
 class NamedTorso(NamedTuple):
@@ -36,6 +38,8 @@ class NamedTorso(NamedTuple):
 
 
 class ResidualMLP(nn.Module):
+    """A dense layer over all the numbers of an observation, and then residual blocks."""
+
     width: int
     blocks: int
 
@@ -62,6 +66,8 @@ class ResNet(nn.Module):
 
 
 class Conv(nn.Module):
+    """A 3x3 convolution that keeps the size of the board, and trains fast on a CPU."""
+
     channels: int
 
     @nn.compact
@@ -88,12 +94,17 @@ INITIALISER = nn.initializers.lecun_uniform()
 
 
 def dense(features: int, x: Array) -> Array:
-    """A new dense layer of the calling module, computed in the dtype of `x`."""
+    """Applies a new dense layer of the calling module, which computes in the dtype of `x`."""
     return Dense(features)(x)
 
 
+def cast(observation: Observation, dtype: jax.typing.DTypeLike) -> Observation:
+    """Returns `observation` with each of its arrays in `dtype`."""
+    return jax.tree.map(lambda x: x.astype(dtype), observation)
+
+
 def add_shared(x: Array, shared: Array) -> Array:
-    """`x + shared` in the dtype of `x`, where `shared` is broadcast, as a bias is.
+    """Returns `x + shared` in the dtype of `x`, where `shared` is broadcast, as a bias is.
 
     The gradient of a broadcast is a sum. Broadcasting before the cast keeps that sum in float32.
     """
@@ -101,7 +112,7 @@ def add_shared(x: Array, shared: Array) -> Array:
 
 
 def look_up(table: Array, rows: Array, dtype: jnp.dtype) -> Array:
-    """The `rows` `[...]` of a float32 `table` `[N, F]`, as `[..., F]` in `dtype`.
+    """Returns the `rows` `[...]` of a float32 `table` `[N, F]`, as `[..., F]` in `dtype`.
 
     The cast comes last, or a GPU would add up each row's gradient in `dtype` too.
     """
@@ -109,12 +120,12 @@ def look_up(table: Array, rows: Array, dtype: jnp.dtype) -> Array:
 
 
 def residual_blocks(x: Array, count: int) -> Array:
-    """`count` new two-layer blocks of the calling module, and a last normalisation."""
+    """Applies `count` new two-layer residual blocks of the calling module, and normalises."""
     for _ in range(count):
         x += dense(x.shape[-1], nn.relu(dense(x.shape[-1], normalise(x))))
     return nn.relu(normalise(x))
 
 
 def normalise(x: Array) -> Array:
-    """RMS norm over the last axis. The layer that follows makes a learned scale redundant."""
+    """Applies RMSNorm over the last axis. The next layer makes a learned scale redundant."""
     return nn.RMSNorm(use_scale=False, dtype=x.dtype)(x)

@@ -1,15 +1,16 @@
 """The `WorldModel` contract: MuZero's networks, which stand in for a game's rules."""
 
 import dataclasses
-from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 
+from jaxzero._utils.aliases import Observation, Params, PyTree
+from jaxzero._utils.trees import batch_size, flatten_batch
 from jaxzero.envs.base import Env, blank_observations
 from jaxzero.errors import UserError
-from jaxzero.networks.base import Network, require_network, traced
+from jaxzero.networks.base import Network, output_shapes, require_network
 from jaxzero.networks.categorical import expected, two_hot
 
 SIGNS = (-1, 0, 1)
@@ -18,69 +19,107 @@ SIGNS = (-1, 0, 1)
 
 @dataclasses.dataclass(frozen=True)
 class WorldModel:
-    """Networks over a latent: any pytree with leaves `[B, ...]`, which they keep normalised.
+    """MuZero's networks, which work on a latent state: any pytree with leaves `[B, ...]`.
 
-    Rewards are the mover's, and values are for the player to move. Both are logits over two or
-    more bins, which span `max_return` either way.
+    They must keep the latent state normalised. A reward is for the player who moved, and a value is
+    for the player to move. Both are logits over two or more bins, which span `max_return` each way.
     """
 
     representation: Network
-    """`observations -> latents`."""
+    """The network `observations -> latents`."""
     dynamics: Network
-    """`(latents, actions [B]) -> (latents, reward logits, logits [B, 3] over SIGNS)`."""
+    """The network `(latents, actions [B]) -> (latents, reward logits, logits [B, 3] of SIGNS)`."""
     prediction: Network
-    """`latents -> (policy logits [B, A], value logits)`."""
+    """The network `latents -> (policy logits [B, A], value logits)`."""
     projection: Network | None = None
-    """`latents -> (projections [B, P], guesses [B, P])`, which the consistency loss compares."""
+    """The network `latents -> (projections [B, P], guesses [B, P])`, for the consistency loss."""
     max_return: float = 1.0
-    """It must be the game's."""
+    """The `max_return` of the game, which fixes where the bins lie."""
 
-    def init(self, key: Array, observations: Array) -> dict[str, Any]:
+    def init(self, key: Array, observations: Observation) -> Params:
+        """Returns new weights for all the networks, by their names."""
         keys = jax.random.split(key, 4)
         params = {"representation": self.representation.init(keys[0], observations)}
-        latents, actions = self.represent(params, observations), jnp.zeros(len(observations), int)
+        latents = self.represent(params, observations)
+        actions = jnp.zeros(batch_size(observations), int)
         params["dynamics"] = self.dynamics.init(keys[1], latents, actions)
         params["prediction"] = self.prediction.init(keys[2], latents)
         if self.projection is not None:
             params["projection"] = self.projection.init(keys[3], latents)
         return params
 
-    def represent(self, params: Any, observations: Array) -> Any:
+    def represent(self, params: Params, observations: Observation) -> PyTree:
+        """Runs the representation network.
+
+        Args:
+            params: the weights of all the networks.
+            observations: a batch `[B, ...]`.
+
+        Returns:
+            The latent states.
+        """
         return self.representation.apply(params["representation"], observations)
 
-    def advance(self, params: Any, latents: Any, actions: Array) -> tuple[Any, ...]:
+    def advance(self, params: Params, latents: PyTree, actions: Array) -> tuple[PyTree, ...]:
+        """Runs the dynamics network.
+
+        Args:
+            params: the weights of all the networks.
+            latents: the latent states.
+            actions: int32 `[B]`.
+
+        Returns:
+            The next latent states, reward logits `[B, bins]`, and logits `[B, 3]` over `SIGNS`.
+        """
         return self.dynamics.apply(params["dynamics"], latents, actions)
 
-    def predict(self, params: Any, latents: Any) -> tuple[Any, ...]:
+    def predict(self, params: Params, latents: PyTree) -> tuple[PyTree, ...]:
+        """Runs the prediction network.
+
+        Args:
+            params: the weights of all the networks.
+            latents: the latent states.
+
+        Returns:
+            Policy logits `[B, A]`, and value logits `[B, bins]`.
+        """
         return self.prediction.apply(params["prediction"], latents)
 
-    def project(self, params: Any, latents: Any) -> tuple[Any, ...]:
-        """With no `projection`, both outputs are the latents themselves."""
+    def project(self, params: Params, latents: PyTree) -> tuple[PyTree, ...]:
+        """Returns projections and guesses. With no `projection`, both are the latents."""
         if self.projection is not None:
             return self.projection.apply(params["projection"], latents)
-        return (jnp.hstack([x.reshape(len(x), -1) for x in jax.tree.leaves(latents)]),) * 2
+        return (flatten_batch(latents),) * 2
 
-    def evaluate(self, params: Any, observations: Array) -> tuple[Array, Array]:
-        """Logits `[B, A]` and values `[B]`, as a policy and value network gives them."""
+    def evaluate(self, params: Params, observations: Observation) -> tuple[Array, Array]:
+        """Rates observations, as a policy and value network does.
+
+        Args:
+            params: the weights of all the networks.
+            observations: a batch `[B, ...]`.
+
+        Returns:
+            Logits `[B, A]`, and values `[B]` in units of `max_return`.
+        """
         logits, value, *_ = self.predict(params, self.represent(params, observations))
         return logits, self.to_number(value)
 
     def to_number(self, logits: Array) -> Array:
-        """A reward or value `[...]` from its `logits` `[..., bins]`, in units of `max_return`."""
+        """Returns the reward or value of `logits` `[..., bins]`, in units of `max_return`."""
         return expected(logits, self.max_return) / self.max_return
 
     def to_bins(self, number: Array, bins: int) -> Array:
-        """The distribution `[..., bins]` that `to_number` reads as `number`."""
+        """Returns the distribution `[..., bins]` that `to_number` reads as `number`."""
         return two_hot(number * self.max_return, bins, self.max_return)
 
 
 def expected_sign(logits: Array) -> Array:
-    """`[...]`, from -1 to 1, for `logits` `[..., 3]` over `SIGNS`."""
+    """Returns the mean sign `[...]`, from -1 to 1, of `logits` `[..., 3]` over `SIGNS`."""
     return jnp.sum(jax.nn.softmax(logits.astype(jnp.float32)) * jnp.array(SIGNS), axis=-1)
 
 
 def require_scale(model: WorldModel, env: Env) -> None:
-    """The bins are not evenly spaced, so another `max_return` would read them as other numbers."""
+    """Refuses a model with another `max_return`, whose bins would read as other numbers."""
     if model.max_return != env.max_return:
         raise UserError(
             f"the model's max_return is {model.max_return:g}, and {env.name}'s is "
@@ -98,13 +137,13 @@ def check_world_model(model: WorldModel, env: Env) -> None:
     if model.projection is not None:
         require_network(model.projection, "projection")
 
-    def outputs(key: Array) -> Any:
+    def outputs(key: Array) -> PyTree:
         params = model.init(key, observations := blank_observations(env, 3))
         latents = model.represent(params, observations)
         step = model.advance(params, latents, jnp.zeros(3, int))
         return latents, step, model.predict(params, latents), model.project(params, latents)
 
-    def fits(found: Any, *widths: int | None) -> bool:
+    def fits(found: PyTree, *widths: int | None) -> bool:
         """Whether `found` starts with arrays `[3, width]`, where `None` is any from 2 up."""
         shapes = [jnp.shape(x) for x in found] if isinstance(found, tuple) else []
         return len(shapes) >= len(widths) and all(
@@ -112,7 +151,7 @@ def check_world_model(model: WorldModel, env: Env) -> None:
             for shape, width in zip(shapes, widths, strict=False)
         )
 
-    latents, step, prediction, projection = traced(outputs)
+    latents, step, prediction, projection = output_shapes(outputs)
     if not (isinstance(step, tuple) and step[0] == latents and fits(step[1:], None, len(SIGNS))):
         found, wanted = step, f"latents {_shapes(latents)} of the same dtype, (3, bins) and (3, 3)"
         name = "dynamics"
@@ -129,5 +168,5 @@ def check_world_model(model: WorldModel, env: Env) -> None:
     )
 
 
-def _shapes(tree: Any) -> Any:
+def _shapes(tree: PyTree) -> PyTree:
     return jax.tree.map(jnp.shape, tree)

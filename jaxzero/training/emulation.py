@@ -10,7 +10,6 @@ import numpy as np
 
 from jaxzero._utils.trees import stacked
 from jaxzero.algorithms.base import Metrics, Stepwise, TrainState
-from jaxzero.algorithms.common.learning import idle_metrics
 from jaxzero.envs.emulator import Emulator, emulator_seed
 from jaxzero.training.devices import DeviceLayout
 
@@ -47,7 +46,7 @@ def emulating(
             seconds += time.perf_counter() - start
             state, note = record(state, (choice, *step))
             recorded.append(note)
-        metrics = idle_metrics() | {"loss": np.nan}
+        metrics = {"updates": 0, "diverged": False} | {"loss": np.nan}
         if learnt:
             metrics = update_metrics(state, stacked(learnt), ready)
         metrics |= play_metrics(state, stacked(recorded))

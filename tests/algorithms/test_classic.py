@@ -10,10 +10,9 @@ from flax import nnx
 
 import jaxzero as jz
 from jaxzero._utils.masks import nth_legal
-from jaxzero.algorithms.alphazero import examples, self_play
+from jaxzero.algorithms.alphazero import examples
 from jaxzero.algorithms.base import Clock
 from jaxzero.games.pig.rules import Pig
-from jaxzero.replay.ring import Sample
 from jaxzero.training.devices import DeviceLayout, make_mesh
 from tests.support import KEY, TIC_TAC_TOE, Corridor, ExtraTurn, assert_same, at, tiny
 
@@ -132,8 +131,7 @@ def test_a_game_with_a_die_is_learnt_with_reuse_and_a_gate_on_two_devices():
 
 
 def test_a_very_long_game_is_settled_in_pieces(monkeypatch):
-    for module in (examples, self_play):
-        monkeypatch.setattr(module, "MAX_WAIT", 3)
+    monkeypatch.setattr(examples, "MAX_WAIT", 3)
     always_pays = playing(lambda params, key, state: state.player + 1)
     algorithm = tiny(Corridor(), {"planner": always_pays}, search_value_share=0)
     state, metrics = jax.jit(algorithm.self_play)(jax.jit(algorithm.init)(KEY))
@@ -170,8 +168,9 @@ def test_empty_draws_never_reach_an_own_loss():
     params = jax.jit(algorithm.init)(KEY).shared.params
     items = {"observation": np.zeros((2, 3, 3, 2), bool), "value": np.zeros(2)}
     items |= {"legal": np.arange(18).reshape(2, 9) > 8, "policy": np.eye(2, 9)}
+    gradients = jax.jit(algorithm.learner.gradients)
     for valid, mean in {(False, True): np.log(9) / 9, (False, False): 0}.items():
-        grads, metrics = jax.jit(algorithm.gradients)(params, Sample(items, np.array(valid)))
+        grads, _, (metrics, _) = gradients(params, items, KEY, np.array(valid), None)
         assert np.isfinite(optax.tree.sum(grads))
         assert metrics["loss"] == pytest.approx(mean)
 
@@ -200,7 +199,6 @@ class Linear(nnx.Module):
             r"Normed has mutable state \(batch_stats",
         ),
         (lambda: {"network": jz.Network(Normed().init, Normed().apply)}, "batch_stats"),
-        (lambda: {"network": jz.Network.from_nnx(lambda r: nnx.BatchNorm(2, rngs=r))}, "BatchStat"),
         (lambda: {"network": jz.Network.from_nnx(Linear(nnx.Rngs(0)))}, "give from_nnx a function"),
         (lambda: {"network": Normed()}, "from_linen"),
         (lambda: {"network": jz.Network(lambda *_: {}, lambda p, x: (x, x))}, "logits and values"),

@@ -49,11 +49,14 @@ def test_gradients_do_not_depend_on_the_number_of_devices():
     def flat(gradients):
         return np.concatenate(jax.tree.leaves(jax.jit(gradients)(params, sample)[0]), axis=None)
 
-    alone = flat(algorithm.gradients)
+    def gradients(params, sample, axis_name=None):
+        return algorithm.learner.gradients(params, sample.items, KEY, sample.valid, axis_name)
+
+    alone = flat(gradients)
     assert np.count_nonzero(alone) > len(alone) / 2
     for devices in (2, 4):
         spread = jax.shard_map(
-            lambda params, sample: algorithm.gradients(params, sample, AXIS),
+            lambda params, sample: gradients(params, sample, AXIS),
             mesh=mesh_of(devices),
             in_specs=(PartitionSpec(), PartitionSpec(AXIS)),
             out_specs=PartitionSpec(),

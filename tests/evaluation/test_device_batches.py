@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import jaxzero as jz
-from jaxzero.agents.base import choose_among, memoryless
+from jaxzero.agents.base import choose_among, memoryless_agent
 from jaxzero.evaluation.device_batches import batch_size
 from jaxzero.search import planner
 from tests.support import CONNECT_FOUR, KEY, TIC_TAC_TOE
@@ -33,7 +33,7 @@ def watched_agent():
     def decide(weights, key, now):
         return choose_among(key, now.legal * weights, jnp.zeros(len(now.legal)))
 
-    agent = memoryless(decide, np.ones(9, np.float32))
+    agent = memoryless_agent(decide, np.ones(9, np.float32))
     return agent._replace(act=Watched(agent.act))
 
 

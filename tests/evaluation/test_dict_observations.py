@@ -9,7 +9,7 @@ import pytest
 from PIL import Image, ImageSequence
 
 import jaxzero as jz
-from jaxzero.agents.base import memoryless, random_agent
+from jaxzero.agents.base import memoryless_agent, random_agent
 from jaxzero.evaluation.analysis import analyse, answer
 from jaxzero.evaluation.device_batches import batch_size, observation_bytes
 from jaxzero.evaluation.positions import Position
@@ -42,7 +42,7 @@ def board_reader(board_of):
         policy = jax.nn.softmax(output[:, :9], where=now.legal)
         return jz.Decision(policy.argmax(axis=1), policy, jnp.tanh(output[:, 9]))
 
-    return memoryless(decide, weights)
+    return memoryless_agent(decide, weights)
 
 
 PLAIN_AGENT, DICT_AGENT = board_reader(lambda seen: seen), board_reader(lambda seen: seen["board"])

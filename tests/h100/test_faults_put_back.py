@@ -6,7 +6,7 @@ import pytest
 from jax.experimental.compute_on import compute_on
 
 from jaxzero.algorithms.deep_cfr import regrets
-from jaxzero.algorithms.dqn import acting
+from jaxzero.algorithms.dqn import algorithm as dqn
 from jaxzero.networks import lines
 from jaxzero.search import planner
 from tests.h100 import faults
@@ -59,7 +59,7 @@ def test_a_read_of_the_old_buffer_after_a_write_is_found_to_copy_it():
 @pytest.mark.parametrize(
     ("module", "case", "phase"),
     [
-        (acting, "rainbow", "self_play"),
+        (dqn, "rainbow", "self_play"),
         (planner, "alphazero", "self_play"),
         (regrets, "deep-cfr", "traverse"),
     ],

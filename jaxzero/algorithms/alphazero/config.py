@@ -10,38 +10,46 @@ from jaxzero.search.config import SearchConfig
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class SelfPlayConfig(ActingConfig):
+    """How self-play chooses its moves, and where its games begin."""
+
     fork_share: Share = 0.0
-    """The chance that a lane's next game branches off its last, and skips the moves before."""
+    """The probability that a lane's next game forks off its last, skipping the moves before."""
     fork_decay: Share = 0.9
-    """Each later move is this much less likely to be the branching point."""
+    """Each later move is this much less likely to be the point at which a game forks."""
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class ReplayConfig(Config):
+    """The replay buffer."""
+
     capacity: Count = 2**18
-    """Positions kept, over all lanes."""
+    """The size of the replay buffer in positions, over all lanes."""
     initial_window: Share = 1.0
-    """The share of the capacity that is sampled at first, newest first. It grows to all of it."""
+    """The newest share of the replay buffer that is sampled at first. It grows to all of it."""
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class GatingConfig(Config):
+    """The matches that new weights must win before self-play uses them, as in AlphaGo Zero."""
+
     every: Whole = 0
-    """Iterations between matches of the new weights against those that play; 0 for no gate."""
+    """Iterations between matches of the new weights against those that play; 0 has no gate."""
     games: Count = 64
-    """In a match, over all devices."""
+    """Games in a gating match, over all devices."""
     win_share: Share = 0.55
-    """Of the games that are not drawn, the share that the new weights must win."""
+    """The share of the decided games that the new weights must win to take over."""
     opening_moves: Whole = 2
     """Each pair of games starts with this many random moves."""
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class AlphaZeroConfig(RunConfig):
+    """The settings of AlphaZero. `jaxzero train alphazero --help` describes each one."""
+
     discount: Share = 1.0
-    """Per move, on outcomes and in the search; below 1 prefers quick wins and slow losses."""
+    """The discount factor (gamma) per move. Below 1 it prefers quick wins and slow losses."""
     search_value_share: Share = 0.25
-    """Value targets take this share from the search, and the rest from the next target."""
+    """The search value's share in each value target (1 - lambda); the rest is the next target."""
     network: NetworkConfig = NetworkConfig()
     search: SearchConfig = SearchConfig()
     """The search of self-play."""

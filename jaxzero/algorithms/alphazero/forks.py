@@ -1,8 +1,8 @@
 """Forks: a new game that begins where the last one might have gone another way.
 
-Most random moves decide the game, and teach little after that. A fork plays the search's second
-choice instead, at a point where it keeps the game even, and spends no search on the moves that the
-two games share.
+Most random moves decide the game, which then teaches little. A fork plays the search's second
+choice instead, at a point where that keeps the game even. It spends no search on the moves that
+the two games share.
 """
 
 from typing import NamedTuple
@@ -11,51 +11,44 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from jaxzero._utils.aliases import PyTree
 from jaxzero._utils.trees import select
+from jaxzero.algorithms.alphazero.config import SelfPlayConfig
+from jaxzero.algorithms.common import Transition
+from jaxzero.envs.base import Env
 from jaxzero.envs.batched import BatchedEnv, Games
-from jaxzero.search.planner import Plan
 
 
 class Fork(NamedTuple):
-    """For each lane, a weighted draw from the branches that its game has passed so far."""
+    """For each lane, one weighted draw from all the branches that its game has passed."""
 
     games: Games
-    """Player 0's entry in their `rewards` is all that the game has paid it so far."""
+    """The branches. Player 0's entry in their `rewards` is all that the game has paid it so far."""
     weight: Array
-    """float32 `[B]`: of all those branches together."""
+    """The total weight of the branches so far, float32 `[lanes]`."""
 
     @classmethod
     def none_yet(cls, games: Games) -> "Fork":
+        """Returns the forks of `games` that have only just begun."""
         return cls(jax.tree.map(jnp.copy, games), jnp.zeros(len(games.moves)))
 
-    def offer(self, branch: Games, gained: Array, weight: Array, draw: Array) -> "Fork":
-        """Keeps `branch` with its share of the weight so far, given a uniform `draw` `[B]`.
 
-        Args:
-            gained: `[B]`: player 0's rewards before the move that led to `branch`.
-        """
-        state = branch.state._replace(rewards=branch.state.rewards.at[:, 0].add(gained))
-        total = self.weight + weight
-        return Fork(select(draw * total < weight, branch._replace(state=state), self.games), total)
+def offer_and_take(
+    env: Env, config: SelfPlayConfig, lanes: PyTree, step: Transition, gained_before: Array
+) -> PyTree:
+    """Offers each lane the branch that `step` did not take, and forks where a game has ended.
 
-    def take(
-        self, games: Games, gained: Array, ended: Array, wanted: Array
-    ) -> tuple[Games, Array, "Fork"]:
-        """Where a game has `ended`, puts the fork in place of the new one if it is `wanted`.
-
-        Returns:
-            The games; what player 0 has `gained` in each; and the forks that remain.
-        """
-        forked = self.games, self.games.state.rewards[:, 0]
-        games, gained = select(ended & wanted & (self.weight > 0), forked, (games, gained))
-        return games, gained, self._replace(weight=jnp.where(ended, 0, self.weight))
-
-
-def runner_up(
-    batched: BatchedEnv, games: Games, plan: Plan, played: Array, key: Array
-) -> tuple[Games, Array]:
-    """The games after the best tried move but `played`, and how even they are, from 0 to 1."""
-    q = jnp.where(jnp.arange(plan.q.shape[1]) == played[:, None], -jnp.inf, plan.q)
-    branch = batched.advance(games, jnp.argmax(q, axis=1), key)
-    evenness = jnp.maximum(1 - jnp.square(jnp.max(q, axis=1)), 0)
-    return branch, jnp.where(branch.state.finished, 0, evenness)
+    `lanes` have already moved on, and `gained_before` holds player 0's rewards before the move.
+    """
+    now, ended, (keep_draw, take_draw) = step.now, step.after.finished, step.extras.spare_draws
+    q = jnp.where(jnp.arange(env.num_actions) == step.action[:, None], -jnp.inf, step.extras.plan.q)
+    before = Games(now.state, now.moves)
+    state, moves = BatchedEnv(env).advance(before, jnp.argmax(q, axis=1), step.extras.spare_key)
+    branch = Games(state._replace(rewards=state.rewards.at[:, 0].add(gained_before)), moves)
+    evenness = jnp.where(state.finished, 0, jnp.maximum(1 - jnp.square(jnp.max(q, axis=1)), 0))
+    weight = evenness * config.fork_decay**now.moves
+    total = lanes.fork.weight + weight
+    kept = select(keep_draw * total < weight, branch, lanes.fork.games)
+    taken = ended & (take_draw < config.fork_share) & (total > 0)
+    games, gained = select(taken, (kept, kept.state.rewards[:, 0]), (lanes.games, lanes.gained))
+    return lanes._replace(games=games, gained=gained, fork=Fork(kept, jnp.where(ended, 0, total)))

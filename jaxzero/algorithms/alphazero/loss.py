@@ -1,20 +1,29 @@
 """AlphaZero's loss."""
 
-from typing import Any
-
 import jax
 import jax.numpy as jnp
 from jax import Array
 
+from jaxzero._utils.aliases import Params
 from jaxzero._utils.masks import mask_logits
-from jaxzero.algorithms.common.examples import Examples
+from jaxzero.algorithms.common import Examples
 from jaxzero.networks.base import Network
 
 
 def policy_value_loss(
-    network: Network, params: Any, examples: Examples, *, value_weight: float = 2.0
+    network: Network, params: Params, examples: Examples, *, value_weight: float = 2.0
 ) -> tuple[Array, dict[str, Array]]:
-    """Cross-entropy with the search's policy over the legal moves, plus squared value error."""
+    """Computes the cross-entropy with the search's policy, plus the squared error of the value.
+
+    Args:
+        network: a network that gives logits `[B, A]` and values `[B]`.
+        params: its weights.
+        examples: `observation` `[B, ...]`, `legal` and `policy` `[B, A]`, and `value` `[B]`.
+        value_weight: the weight of the value loss.
+
+    Returns:
+        The losses `[B]`, and the metrics `policy_loss` and `value_loss`, each `[B]`.
+    """
     logits, value, *_ = network.apply(params, examples["observation"])
     log_prior = jax.nn.log_softmax(mask_logits(logits, examples["legal"]))
     policy_loss = -jnp.sum(examples["policy"] * jnp.where(examples["legal"], log_prior, 0), axis=1)

@@ -1,10 +1,8 @@
 """AlphaZero's presets."""
 
-from typing import Any
+from jaxzero.algorithms.common.presets import Preset, Settings
 
-from jaxzero.algorithms.common.presets import Preset
-
-CONNECT_FOUR: dict[str, Any] = {
+CONNECT_FOUR: Settings = {
     "env": "connect-four",
     "minutes": 10,
     "cpu_devices": 4,
@@ -26,7 +24,7 @@ CONNECT_FOUR: dict[str, Any] = {
     "evaluation": {"every": 50, "opponents": ["random", "minimax:2"]},
 }
 
-CONNECT_FOUR_HOUR: dict[str, Any] = CONNECT_FOUR | {
+CONNECT_FOUR_HOUR: Settings = CONNECT_FOUR | {
     "minutes": 60,
     "network": {"torso": "lines", "width": 192, "blocks": 2, "column_channels": 96},
     "search": CONNECT_FOUR["search"] | {"simulations": 8},
@@ -37,7 +35,7 @@ CONNECT_FOUR_HOUR: dict[str, Any] = CONNECT_FOUR | {
     "optimizer": {"muon_learning_rate": 0.04},
 }
 
-TIC_TAC_TOE: dict[str, Any] = {
+TIC_TAC_TOE: Settings = {
     "env": "tic-tac-toe",
     "iterations": 80,
     "search_value_share": 1.0,
@@ -50,7 +48,7 @@ TIC_TAC_TOE: dict[str, Any] = {
     "evaluation": {"every": 40, "opponents": ["random", "minimax:9"]},
 }
 
-SOGO: dict[str, Any] = CONNECT_FOUR | {
+SOGO: Settings = CONNECT_FOUR | {
     "env": "sogo",
     "network": {"torso": "cube", "width": 96, "blocks": 1, "column_channels": 48},
     "search": {"simulations": 8, "considered_actions": 4, "prior_temperature": 2.5},
@@ -59,14 +57,14 @@ SOGO: dict[str, Any] = CONNECT_FOUR | {
     "evaluation": {"every": 100, "opponents": ["minimax:2"]},
 }
 
-OTHELLO: dict[str, Any] = SOGO | {
+OTHELLO: Settings = SOGO | {
     "env": "othello-6x6",
     "network": {"torso": "mlp", "width": 192, "blocks": 2},
     "self_play": CONNECT_FOUR["self_play"],
     "optimizer": {"muon_learning_rate": 0.03},
 }
 
-PIG: dict[str, Any] = {
+PIG: Settings = {
     "env": "pig",
     "minutes": 5,
     "cpu_devices": 4,
@@ -91,7 +89,7 @@ def _for_one_accelerator(
     simulations: int,
     considered: int,
     window: float,
-) -> dict[str, Any]:
+) -> Settings:
     """The first replay `window` is a share of each lane's 1,024 moves, and must hold a game."""
     return {
         "env": env,

@@ -1,7 +1,6 @@
 """Untuned settings for any game, and the rule that scales any settings to accelerators."""
 
 import math
-from typing import Any
 
 from jaxzero._utils.memory import size_in_bytes
 from jaxzero.algorithms.alphazero.config import AlphaZeroConfig
@@ -15,13 +14,13 @@ MAX_CAPACITY = 2**19
 MOVES = 16
 SAMPLES_PER_POSITION = 3
 LARGE_STATE = 2**10
-"""In bytes. Games with larger states than this are slow to step."""
+"""A game whose state has more bytes than this is slow to step."""
 LONGEST_GAME = 2 * MAX_WAIT
-"""In moves. The first replay window need hold no more of a game, whatever its move limit."""
+"""The first replay window need hold no more moves of a game, whatever its move limit."""
 
 
 def sized_for(env: Env) -> AlphaZeroConfig:
-    """Settings for a CPU: fewer lanes and a smaller ring as positions grow, and five minutes."""
+    """Returns settings for five minutes on a CPU. Large positions get fewer lanes and slots."""
     state_bytes = size_in_bytes(state_spec(env))
     capacity = ring_capacity(example_spec(env, {}), MAX_CAPACITY)
     lane_length = settling_span(env, MOVES)
@@ -54,8 +53,9 @@ def sized_for(env: Env) -> AlphaZeroConfig:
     return config
 
 
-def _for_its_kind(env: Env) -> list[dict[str, Any]]:
-    changes: list[dict[str, Any]] = []
+def _for_its_kind(env: Env) -> list[dict[str, object]]:
+    """Returns the changes that suit long games, games with chance, and games for one player."""
+    changes: list[dict[str, object]] = []
     if env.max_moves > LONG_GAME:
         # Search values carry a result back only a few moves each time the ring turns over.
         changes.append({"search_value_share": 0.1})

@@ -1,1 +1,87 @@
-"""The public parts from which algorithms are built."""
+"""The parts from which algorithms are built. `jaxzero` exports the general ones."""
+
+from jaxzero.algorithms.collectives import device_count, require_divisible, sum_over_devices
+from jaxzero.algorithms.common.examples import (
+    Examples,
+    fit_to_ring,
+    flat_examples,
+    items_by_age,
+    position_spec,
+    scalar_spec,
+)
+from jaxzero.algorithms.common.learner import (
+    Learner,
+    LearnerState,
+    learning_params,
+    require_per_example,
+)
+from jaxzero.algorithms.common.networks import make_network, make_torso
+from jaxzero.algorithms.common.replay_algorithm import Loss, ReplayAlgorithm
+from jaxzero.algorithms.common.returns import discounted_sums, lambda_returns, n_step_sums
+from jaxzero.algorithms.common.rollout import (
+    EpisodeStats,
+    Lanes,
+    Transition,
+    fault_metrics,
+    lane_keys,
+    make_transition,
+    move_on,
+    next_key,
+)
+from jaxzero.algorithms.common.searching import (
+    Searched,
+    augment,
+    search_and_choose,
+    searched_example,
+)
+from jaxzero.algorithms.common.sequences import (
+    SequenceAlgorithm,
+    add_moves,
+    make_slots,
+    move_spec,
+    replay_over,
+)
+from jaxzero.algorithms.common.targets import Target, named_at_end, target_specs
+
+__all__ = [
+    "EpisodeStats",
+    "Examples",
+    "Lanes",
+    "Learner",
+    "LearnerState",
+    "Loss",
+    "ReplayAlgorithm",
+    "Searched",
+    "SequenceAlgorithm",
+    "Target",
+    "Transition",
+    "add_moves",
+    "augment",
+    "device_count",
+    "discounted_sums",
+    "fault_metrics",
+    "fit_to_ring",
+    "flat_examples",
+    "items_by_age",
+    "lambda_returns",
+    "lane_keys",
+    "learning_params",
+    "make_network",
+    "make_slots",
+    "make_torso",
+    "make_transition",
+    "move_on",
+    "move_spec",
+    "n_step_sums",
+    "named_at_end",
+    "next_key",
+    "position_spec",
+    "replay_over",
+    "require_divisible",
+    "require_per_example",
+    "scalar_spec",
+    "search_and_choose",
+    "searched_example",
+    "sum_over_devices",
+    "target_specs",
+]

@@ -1,63 +1,103 @@
-"""Stored examples: a dict of arrays with the same leading axes."""
+"""Stored examples: a dict of arrays, or of pytrees of arrays, with the same leading axes."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Literal
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxzero.algorithms.common.targets import Target
+from jaxzero._utils.aliases import PyTree
+from jaxzero._utils.trees import batch_size
 from jaxzero.envs.base import Env, observation_spec
 from jaxzero.envs.symmetry import in_turn, rearrange, symmetry_tables
 from jaxzero.errors import UserError
 from jaxzero.replay.ring import Ring
 
-Examples = dict[str, Any]
+Examples = dict[str, PyTree]
+Layout = Literal["observation", "actions"]
+USUAL_LAYOUTS: dict[str, Layout] = {
+    "observation": "observation",
+    "legal": "actions",
+    "policy": "actions",
+}
 
 
-def position_spec(env: Env) -> dict[str, jax.ShapeDtypeStruct]:
-    """What every algorithm with a search stores of a position."""
+def scalar_spec(dtype: jax.typing.DTypeLike) -> jax.ShapeDtypeStruct:
+    """Returns the shape of a field that holds one number per example."""
+    return jax.ShapeDtypeStruct((), dtype)
+
+
+def position_spec(env: Env) -> Examples:
+    """Returns the shapes of what every algorithm with a search stores of a position."""
     return {
         "observation": observation_spec(env),
         "legal": jax.ShapeDtypeStruct((env.num_actions,), bool),
         "policy": jax.ShapeDtypeStruct((env.num_actions,), jnp.float16),
-        "value": jax.ShapeDtypeStruct((), jnp.float32),
+        "value": scalar_spec(jnp.float32),
     }
 
 
-def under_random_symmetries(
-    env: Env, key: Array, examples: Examples, targets: Mapping[str, Target]
+def random_symmetries(
+    env: Env, key: Array, examples: Examples, layouts: Mapping[str, Layout | None] | None = None
 ) -> Examples:
-    """Each of a batch under one of `env`'s symmetries; a whole run, if they are runs."""
-    tables, count = symmetry_tables(env), len(examples["value"])
-    if len(tables.cells) == 1:
+    """Augments a batch, by showing each example under one of the game's symmetries.
+
+    The fields `observation`, `legal` and `policy` are rearranged, and `action` is renumbered to
+    match. The examples take the symmetries in turn, starting from a random one.
+
+    Args:
+        env: the game. If it has no symmetries, nothing changes.
+        key: a random key.
+        examples: a dict of arrays `[B, ...]`. If they are sequences `[B, T, ...]`, each whole
+            sequence gets one symmetry.
+        layouts: further fields to rearrange, each as `"observation"` if it is shaped like an
+            observation, or `"actions"` if it has a number per action. `None` leaves a field alone.
+
+    Returns:
+        The examples, with the same shapes.
+    """
+    tables, layouts = symmetry_tables(env), layouts or {}
+    if len(tables.actions) == 1:
         return examples
-    # The examples were drawn at random, so they can take the symmetries in turn.
-    first = jax.random.randint(key, (), 0, len(tables.cells))
-    layouts = {"observation": "observation", "legal": "actions", "policy": "actions"}
-    layouts |= {name: target.layout for name, target in targets.items() if target.layout}
+    first = jax.random.randint(key, (), 0, len(tables.actions))
     table = {"observation": tables.cells, "actions": tables.actions}
-    changed = {name: rearrange(examples[name], table[by], first) for name, by in layouts.items()}
-    if "action" in examples.keys() - targets.keys():
-        images = jnp.asarray(np.argsort(tables.actions, axis=1))
-        changed["action"] = images[
-            in_turn(tables.actions, count, first)[:, None], examples["action"]
-        ]
+    changed = {
+        name: rearrange(examples[name], table[layout], first)
+        for name, layout in {**USUAL_LAYOUTS, **layouts}.items()
+        if layout and name in examples
+    }
+    if "action" in examples.keys() - layouts.keys():
+        action, images = examples["action"], jnp.asarray(np.argsort(tables.actions, axis=1))
+        symmetry = in_turn(tables.actions, batch_size(examples), first)
+        changed["action"] = images[jnp.expand_dims(symmetry, range(1, action.ndim)), action]
     return examples | changed
 
 
-def held_by_age(ring: Ring) -> tuple[dict[str, np.ndarray], np.ndarray]:
-    """A ring's items on the host, `[lanes, count, ...]` and the oldest first, and their ages."""
+def flat_examples(examples: PyTree) -> Examples:
+    """Names each array by its path, such as `observation/hand`, as an `.npz` file holds it."""
+    return {
+        jax.tree_util.keystr(path, simple=True, separator="/"): array
+        for path, array in jax.tree.leaves_with_path(examples)
+    }
+
+
+def items_by_age(ring: Ring) -> tuple[dict[str, np.ndarray], np.ndarray]:
+    """Copies a ring's items to the host, oldest first as `[lanes, count, ...]`, with their ages."""
     count = max(int(ring.size.max()), 1)
-    held = jax.device_get(jax.jit(Ring.newest, static_argnums=1)(ring, count))
-    return held, np.arange(count)[::-1]
+    items = jax.device_get(jax.jit(Ring.newest, static_argnums=1)(ring, count))
+    return flat_examples(items), np.arange(count)[::-1]
 
 
-def fitted_examples(ring: Ring, examples: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
-    """Those arrays of a user's `examples` that `ring` stores, in its dtypes; or `UserError`."""
-    spec = jax.eval_shape(lambda ring: ring.layout.unpack(ring.rows[0, 0]), ring)
+def item_spec(ring: Ring) -> Examples:
+    """Returns the shapes of one of a ring's items."""
+    return jax.eval_shape(lambda ring: ring.layout.unpack(ring.rows[0, 0]), ring)
+
+
+def fit_to_ring(ring: Ring, examples: Mapping[str, np.ndarray]) -> Examples:
+    """Returns a user's flat `examples` as the items that `ring` stores, or raises `UserError`."""
+    spec = flat_examples(item := item_spec(ring))
     count = np.size(examples.get("value" if "value" in spec else "last", ()))
     if missing := sorted(spec.keys() - examples.keys()):
         raise UserError(
@@ -70,8 +110,11 @@ def fitted_examples(ring: Ring, examples: Mapping[str, np.ndarray]) -> dict[str,
                 f"{name} has shape {array.shape}, not {shape}; give this game's examples"
             )
         if array.dtype.kind not in "biuf" or not np.isfinite(array).all():
-            raise UserError(f"{name} holds something that is not a finite number; mend it")
+            raise UserError(
+                f"{name} holds something that is not a finite number; remove those rows"
+            )
     if count > ring.lanes * ring.capacity:
         least = -(-count // ring.lanes) * ring.lanes
         raise UserError(f"its {count} examples do not fit; make replay.capacity at least {least}")
-    return {name: examples[name].astype(spec[name].dtype) for name in spec}
+    arrays = [examples[name].astype(spec[name].dtype) for name in spec]
+    return jax.tree.unflatten(jax.tree.structure(item), arrays)

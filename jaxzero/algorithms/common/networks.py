@@ -1,16 +1,18 @@
-"""The built-in networks, by the names that a config gives them."""
+"""The built-in torsos and heads, by the names that a config gives them."""
+
+from collections.abc import Sequence
 
 import flax.linen as nn
 import jax
 
 from jaxzero._utils.trees import describe_arrays
-from jaxzero.config.base import SettingError
+from jaxzero.config.base import SettingError, checked
 from jaxzero.envs.base import Env, observation_spec
 from jaxzero.games import networks as game_networks
 from jaxzero.networks.base import Network
 from jaxzero.networks.config import NetworkConfig
+from jaxzero.networks.heads import HeadName, TorsoWithHeads
 from jaxzero.networks.lines import Lines
-from jaxzero.networks.policy_value import PolicyValue
 from jaxzero.networks.torsos import NamedTorso, ResidualMLP, ResNet
 
 TORSOS = game_networks.TORSOS | {
@@ -28,11 +30,53 @@ TORSOS = game_networks.TORSOS | {
 }
 
 
-def make_network(env: Env, config: NetworkConfig) -> Network:
-    return Network.from_linen(PolicyValue(make_torso(env, config), env.num_actions, config.dtype))
+def make_network(
+    env: Env, config: NetworkConfig, heads: Sequence[HeadName] = ("policy", "value")
+) -> Network:
+    """Makes a built-in network for a game: a torso, and heads on top of it.
+
+    Args:
+        env: the game.
+        config: the torso's name and size.
+        heads: the outputs, in order. `"policy"` is logits `[B, A]`, `"value"` is `[B]`, and `"q"`
+            is action values `[B, A]`. Values run from -1 to 1, in units of the game's `max_return`.
+
+    Returns:
+        The network, whose `apply(params, observations)` gives a tuple with an array per head.
+
+    Raises:
+        UserError: if the torso does not suit the game's observations.
+
+    Example:
+        >>> import jaxzero as jz
+        >>> import jax
+        >>> env = jz.make_env("connect-four")
+        >>> network = jz.make_network(env, jz.NetworkConfig(width=16), heads=["policy", "q"])
+        >>> observations = jz.blank_observations(env, 5)
+        >>> params = jax.eval_shape(network.init, jax.random.key(0), observations)
+        >>> [output.shape for output in jax.eval_shape(network.apply, params, observations)]
+        [(5, 7), (5, 7)]
+    """
+    names = checked("heads", heads, tuple[HeadName, ...])
+    module = TorsoWithHeads(make_torso(env, config), env.num_actions, config.dtype, names)
+    return Network.from_linen(module)
 
 
 def make_torso(env: Env, config: NetworkConfig) -> nn.Module:
+    """Makes a built-in torso for a game, on which to put your own heads.
+
+    Args:
+        env: the game.
+        config: the torso's name and size.
+
+    Returns:
+        A Linen module, which computes in the dtype of its input. It maps observations `[B, ...]`,
+        as floats, to a pair: `whole` is features `[B, F]`, and `parts` is `None` or features
+        `[B, N, K]` for the board's columns or cells.
+
+    Raises:
+        UserError: if the torso does not suit the game's observations.
+    """
     spec, torso = observation_spec(env), TORSOS[config.torso]
     if torso.fits and not (isinstance(spec, jax.ShapeDtypeStruct) and torso.fits(spec)):
         raise SettingError(

@@ -1,25 +1,29 @@
-"""The built-in optimisers, and a schedule that follows progress through the budget."""
-
-from typing import Any
+"""The built-in optimisers, and a learning rate schedule that follows the run's budget."""
 
 import jax
 import jax.numpy as jnp
 import optax
 from jax import Array
 
+from jaxzero._utils.aliases import Params, PyTree
 from jaxzero.algorithms.config import OptimizerConfig
 from jaxzero.errors import UserError
+
+
+def require_optimizer(own: object) -> None:
+    """Raises `UserError` unless `own` is `None` or an optax optimiser."""
+    is_optimizer = hasattr(own, "init") and hasattr(own, "update") and not isinstance(own, type)
+    if own is not None and not is_optimizer:
+        raise UserError(
+            f"optimizer is a {type(own).__name__}; give one of optax's, as in optax.adam(1e-3)"
+        )
 
 
 def make_optimizer(
     config: OptimizerConfig, own: optax.GradientTransformation | None = None
 ) -> optax.GradientTransformation:
-    """A user's `own`, or the config's, at its peak rates, which `stepped` scales."""
+    """Returns a user's `own` optimiser, or else the config's, at its peak learning rates."""
     if own is not None:
-        if isinstance(own, type) or not (hasattr(own, "init") and hasattr(own, "update")):
-            raise UserError(
-                f"optimizer is a {type(own).__name__}; give one of optax's, as in optax.adam(1e-3)"
-            )
         return _with_plain_keys(own)
     if config.max_gradient_norm:
         unclipped = make_optimizer(config.replace(max_gradient_norm=0))
@@ -36,48 +40,10 @@ def make_optimizer(
     )
 
 
-def stepped(
-    optimizer: optax.GradientTransformation,
-    grads: Any,
-    state: Any,
-    params: Any,
-    rate: Array,
-    ready: Array | None = None,
-) -> tuple[Any, Any]:
-    """The weights and the optimiser's state after an update, or as they were if not `ready`.
-
-    Empty gradients would use up Adam's warm-up, and its first real steps would be too large.
-    """
-    updates, new_state = optimizer.update(grads, state, params)
-    if ready is not None:
-        rate, new_state = rate * ready, optax.tree.where(ready, new_state, state)
-    return optax.tree.add_scale(params, rate, updates), new_state
-
-
-def _with_plain_keys(optimizer: optax.GradientTransformation) -> optax.GradientTransformation:
-    """`optimizer`, with any random key in its state kept as plain words, which files can hold."""
-
-    def is_key(leaf: Any) -> bool:
-        return jnp.issubdtype(getattr(leaf, "dtype", float), jax.dtypes.prng_key)
-
-    def plain(state: Any) -> Any:
-        return jax.tree.map(lambda x: jax.random.key_data(x) if is_key(x) else x, state)
-
-    def update(grads: Any, state: Any, params: Any = None) -> tuple[Any, Any]:
-        typed = jax.tree.map(
-            lambda x, like: jax.random.wrap_key_data(x) if is_key(like) else x,
-            state,
-            jax.eval_shape(optimizer.init, params),
-        )
-        updates, state = optimizer.update(grads, typed, params)
-        return updates, plain(state)
-
-    return optax.GradientTransformation(lambda params: plain(optimizer.init(params)), update)
-
-
 def rate_share(config: OptimizerConfig, progress: Array) -> Array:
-    """The share of the peak learning rate at `progress`, from 0 to 1."""
-    fallen = jnp.clip((progress - config.decay_start) / max(1 - config.decay_start, 1e-6), 0, 1)
+    """Returns the share of the peak learning rate at `progress`, from 0 to 1."""
+    span = jnp.maximum(1 - config.decay_start, 1e-6)
+    fallen = jnp.clip((progress - config.decay_start) / span, 0, 1)
     height = {
         "linear": 1 - fallen,
         "cosine": (1 + jnp.cos(jnp.pi * fallen)) / 2,
@@ -86,12 +52,33 @@ def rate_share(config: OptimizerConfig, progress: Array) -> Array:
     return config.final_rate + (1 - config.final_rate) * height
 
 
-def _hidden_matrices(params: Any) -> Any:
-    """How Muon should view each parameter as a matrix, or `None` to leave it to Adam."""
+def _with_plain_keys(optimizer: optax.GradientTransformation) -> optax.GradientTransformation:
+    """Wraps `optimizer` to keep any random key in its state as plain words, as files hold it."""
 
-    def view(path: Any, param: Array) -> Any:
-        if param.ndim < 2 or "head" in jax.tree_util.keystr(path):
+    def is_key(leaf: object) -> bool:
+        return jnp.issubdtype(getattr(leaf, "dtype", float), jax.dtypes.prng_key)
+
+    def plain(state: PyTree) -> PyTree:
+        return jax.tree.map(lambda x: jax.random.key_data(x) if is_key(x) else x, state)
+
+    def update(gradients: Params, state: PyTree, params: Params = None) -> tuple[Params, PyTree]:
+        typed = jax.tree.map(
+            lambda x, like: jax.random.wrap_key_data(x) if is_key(like) else x,
+            state,
+            jax.eval_shape(optimizer.init, params),
+        )
+        steps, state = optimizer.update(gradients, typed, params)
+        return steps, plain(state)
+
+    return optax.GradientTransformation(lambda params: plain(optimizer.init(params)), update)
+
+
+def _hidden_matrices(params: Params) -> PyTree:
+    """Returns how Muon should view each array as a matrix, or `None` to leave it to Adam."""
+
+    def view(path: jax.tree_util.KeyPath, array: Array) -> object:
+        if array.ndim < 2 or "head" in jax.tree_util.keystr(path):
             return None
-        return optax.contrib.MuonDimensionNumbers(tuple(range(param.ndim - 1)), param.ndim - 1)
+        return optax.contrib.MuonDimensionNumbers(tuple(range(array.ndim - 1)), array.ndim - 1)
 
     return jax.tree.map_with_path(view, params)

@@ -6,18 +6,20 @@ The limits below are for one device. They are estimates for an H100, and are not
 import math
 from typing import Any, NamedTuple
 
+from jaxzero._utils.aliases import PyTree
+from jaxzero._utils.trees import count_elements
 from jaxzero.algorithms.common.sizing import item_bytes, power_of_two
 from jaxzero.envs.base import Env, observation_spec
 
 LANES = 4096
-"""Games that a device plays at once, if its memory allows."""
+"""The games that a device plays at once, if its memory allows."""
 BATCH = 8192
 """The most examples in an update."""
 BATCH_INPUTS = 2**25
 """The most numbers in a batch of observations, which keeps the activations within memory."""
 REPLAY_BYTES = 2**32
 WORKING_BYTES = 2**31
-"""For the search trees or the traversals of all lanes."""
+"""The memory for the search trees or the traversals of all lanes."""
 MAX_COUNT = 2**31 - 1
 
 
@@ -31,12 +33,12 @@ class Sizes(NamedTuple):
 
     @classmethod
     def of(cls, config: Any) -> "Sizes":
-        """Reads them from the config of AlphaZero, MuZero or DQN."""
+        """Reads the sizes from a config with the groups `self_play`, `replay` and `learn`."""
         learn = config.learn
         return cls(config.self_play.lanes, config.replay.capacity, learn.batch, learn.updates)
 
-    def as_settings(self) -> dict[str, Any]:
-        """The changes that give such a config these sizes."""
+    def as_settings(self) -> dict[str, dict[str, int]]:
+        """Returns the changes that give such a config these sizes."""
         return {
             "self_play": {"lanes": self.lanes},
             "replay": {"capacity": self.capacity},
@@ -44,14 +46,14 @@ class Sizes(NamedTuple):
         }
 
     def times(self, devices: int) -> "Sizes":
-        """The totals when each of `devices` devices has these sizes."""
+        """Returns the totals when each of `devices` devices has these sizes."""
         capacity = min(self.capacity * devices, MAX_COUNT)
         return Sizes(self.lanes * devices, capacity, self.batch * devices, self.updates)
 
 
 def fill_device(
     sizes: Sizes,
-    item: Any,
+    item: PyTree,
     *,
     least_slots: int,
     most_batch: int,
@@ -64,9 +66,12 @@ def fill_device(
     position is sampled as often as before.
 
     Args:
+        sizes: the sizes that suit a CPU.
         item: the shapes of what the replay buffer stores for one position.
         least_slots: the fewest positions that a lane of the replay buffer may hold.
+        most_batch: the largest batch that fits.
         lane_bytes: the working memory of one lane, such as its search tree.
+        most_lanes: the most lanes that the game can keep busy.
     """
     most_items = REPLAY_BYTES // item_bytes(item)
     fitting = min(most_items / least_slots, WORKING_BYTES / lane_bytes)
@@ -77,7 +82,7 @@ def fill_device(
 
 
 def scale_updates(batch: int, updates: int, growth: float, most_batch: int) -> tuple[int, int]:
-    """The batch and the number of updates that draw `growth` times as many samples.
+    """Returns the batch and the number of updates that draw `growth` times as many samples.
 
     The batch grows first. There are never fewer updates than before, so a budget in iterations
     still allows as many.
@@ -87,6 +92,6 @@ def scale_updates(batch: int, updates: int, growth: float, most_batch: int) -> t
 
 
 def largest_batch(env: Env, observations: int = 1) -> int:
-    """The most examples for one device's update, if each has this many `observations`."""
-    inputs = observations * observation_spec(env).size
+    """Returns the most examples for one device's update, if each has this many `observations`."""
+    inputs = observations * count_elements(observation_spec(env))
     return power_of_two(BATCH_INPUTS / inputs, low=1, high=BATCH)

@@ -1,13 +1,15 @@
-"""A user's own targets, stored beside the built-in ones."""
+"""A user's own targets, which are stored beside the built-in ones."""
 
 import functools
 from collections.abc import Callable, Collection, Mapping
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 
+from jaxzero._utils.aliases import PyTree
+from jaxzero.algorithms.common.examples import Examples, Layout
 from jaxzero.envs.base import Env, observation_spec
 from jaxzero.envs.batched import BatchedEnv, TimeStep
 from jaxzero.errors import UserError
@@ -18,40 +20,43 @@ class Target(NamedTuple):
     """One more array to store with each position, which the loss finds under its name."""
 
     compute: Callable[[TimeStep, Plan, TimeStep], Array]
-    """`(now, plan, after) -> [B, ...]`: from a position, its search, and where the move led.
+    """The function `(now, plan, after) -> [B, ...]` of a position, its search and the next one.
 
     The plan comes without its tree.
     """
     at_end: bool = False
-    """Give every position of a game the value from that game's last move."""
-    layout: Literal["observation", "actions"] | None = None
-    """What it is shaped like, if the game's symmetries must rearrange it too."""
+    """Whether every position of a game gets the value from that game's last move."""
+    layout: Layout | None = None
+    """What the array is shaped like, if the game's symmetries must rearrange it too."""
 
 
 def named_at_end(targets: Mapping[str, Target]) -> list[str]:
+    """Returns the names of the targets that are known only when a game ends."""
     return [name for name, target in targets.items() if target.at_end]
 
 
-def target_specs(
-    env: Env, targets: Mapping[str, Target], taken: Collection[str]
-) -> dict[str, jax.ShapeDtypeStruct]:
-    """The shape and dtype of one position's value of each target, whose name is not `taken`."""
+def target_specs(env: Env, targets: Mapping[str, Target], taken: Collection[str]) -> Examples:
+    """Returns the shape of each target for one position. A name that is `taken` is refused."""
     if clashes := sorted(targets.keys() & taken):
         raise UserError(f"a target is already called {clashes[0]!r}; choose another name")
 
-    def of_one(target: Target, key: Array) -> Array:
+    def for_one_position(target: Target, key: Array) -> PyTree:
         now = BatchedEnv(env).observe(BatchedEnv(env).init(key, 1))
         each_action = jnp.zeros(now.legal.shape)
         plan = Plan(now.player, now.player, each_action, jnp.zeros(1), each_action)
-        return target.compute(now, plan, now)[0]
+        return jax.tree.map(lambda x: x[0], target.compute(now, plan, now))
 
-    shapes = {"observation": observation_spec(env).shape, "actions": (env.num_actions,)}
+    shapes = {
+        "observation": jax.tree.map(jnp.shape, observation_spec(env)),
+        "actions": (env.num_actions,),
+    }
     specs = {}
     for name, target in targets.items():
-        specs[name] = spec = jax.eval_shape(functools.partial(of_one, target), jax.random.key(0))
-        if target.layout is not None and spec.shape != shapes.get(target.layout):
+        specs[name] = jax.eval_shape(functools.partial(for_one_position, target), jax.random.key(0))
+        shape = jax.tree.map(jnp.shape, specs[name])
+        if target.layout is not None and shape != shapes.get(target.layout):
             raise UserError(
-                f"target {name!r} has shape {spec.shape} and layout {target.layout!r}; "
+                f"target {name!r} has shape {shape} and layout {target.layout!r}; "
                 f"give it no layout, or one whose shape it has: {shapes}"
             )
     return specs

@@ -1,4 +1,4 @@
-"""Putting Deep CFR together from a config and a user's own parts, each checked first."""
+"""Assembles Deep CFR from a config and any parts of the user's own, which are checked first."""
 
 import functools
 import math
@@ -6,34 +6,31 @@ import math
 import jax
 import optax
 
+from jaxzero.algorithms import common
 from jaxzero.algorithms.base import names_of_own
-from jaxzero.algorithms.common.learning import Loss, check_loss
-from jaxzero.algorithms.common.optimizer import make_optimizer
 from jaxzero.algorithms.deep_cfr import regrets
-from jaxzero.algorithms.deep_cfr.algorithm import DeepCFR
-from jaxzero.algorithms.deep_cfr.config import DeepCFRConfig, FitConfig, TraversalConfig
-from jaxzero.algorithms.deep_cfr.fitting import Learner
+from jaxzero.algorithms.deep_cfr.algorithm import DeepCFR, Model
+from jaxzero.algorithms.deep_cfr.config import DeepCFRConfig
 from jaxzero.algorithms.deep_cfr.networks import make_regret_network
-from jaxzero.config.base import SettingError, raise_first_fault
+from jaxzero.config.base import SettingError
 from jaxzero.envs.base import Env
 from jaxzero.errors import UserError
 from jaxzero.networks.base import Network, check_network
 from jaxzero.replay.reservoir import LAP, MAX_CAPACITY
 
 MOST_LOG_WEIGHT = math.log(1e12)
-"""A weight multiplies the square of an estimate about as large, in float32."""
+"""The limit on an importance weight, which multiplies a squared estimate as large, in float32."""
 
 
 def require_fit(env: Env) -> None:
+    """Refuses a game on which Deep CFR would not find an equilibrium."""
+    refusal = f"Deep CFR cannot play {env.name}"
     if env.num_players != 2 or not env.zero_sum:
-        raise UserError(
-            f"Deep CFR cannot play {env.name}: least regret gives an equilibrium only in a "
-            "zero-sum game for two; choose one"
-        )
+        fault = "least regret gives an equilibrium only in a zero-sum game for two"
+        raise UserError(f"{refusal}: {fault}; choose one")
     if env.hidden_information and not env.perfect_recall:
         raise UserError(
-            f"Deep CFR cannot play {env.name}: its observations leave out earlier moves; "
-            "choose kuhn or leduc"
+            f"{refusal}: its observations leave out earlier moves; choose kuhn or leduc"
         )
 
 
@@ -42,37 +39,43 @@ def deep_cfr(
     config: DeepCFRConfig | None = None,
     *,
     network: Network | None = None,
-    loss: Loss | None = None,
+    loss: common.Loss[Network] | None = None,
     optimizer: optax.GradientTransformation | None = None,
     strategy_network: Network | None = None,
-    strategy_loss: Loss | None = None,
+    strategy_loss: common.Loss[Network] | None = None,
     strategy_optimizer: optax.GradientTransformation | None = None,
 ) -> DeepCFR:
-    """Deep CFR (Brown et al., 2019) for `env`, whose observations must be information states.
+    """Makes Deep CFR (Brown et al., 2019) for a game. Any part left out is built from `config`.
 
     `docs/deep-cfr.md` lists the departures from the paper.
 
     Args:
-        network: from observations to regrets `[B, A]` and a value `[B]`.
-        strategy_network: the same, with logits for regrets; its value is not used.
-        optimizer, strategy_optimizer: at their peak rates, which the config's schedules scale.
+        env: a zero-sum game for two, whose observations are information states.
+        config: the settings; by default, those of `DeepCFRConfig()`.
+        network: the advantage network, from observations to regrets `[B, A]` and a value `[B]`.
+        loss: a function like `regret_loss`.
+        optimizer: an optax optimiser at its peak rate, whose updates the config's schedule scales.
+        strategy_network: a network like `network`, with logits for regrets. Its value is not used.
+        strategy_loss: a function like `jaxzero.strategy_loss`.
+        strategy_optimizer: the optimiser of the strategy network.
+
+    Returns:
+        The algorithm, to pass to `train` or to step yourself.
     """
     require_fit(env)
     config = DeepCFRConfig.for_game(config, env.name)
     _require_consistent(env, config)
     usual = functools.partial(regrets.regret_loss, value_weight=config.regrets.value_weight)
-    parts = {"advantage": (network, loss or usual, optimizer)}
+    models = {"advantage": _model(env, config, "advantage", network, loss or usual, optimizer)}
     if config.strategy.updates:
-        parts["strategy"] = (
-            strategy_network,
-            strategy_loss or regrets.strategy_loss,
-            strategy_optimizer,
+        usual_or_own = strategy_loss or regrets.strategy_loss
+        models["strategy"] = _model(
+            env, config, "strategy", strategy_network, usual_or_own, strategy_optimizer
         )
     elif strategy_network or strategy_loss or strategy_optimizer:
         raise SettingError(
             "strategy.updates", "your own strategy's parts would go unused; give some"
         )
-    learners = {kind: _learner(env, kind, getattr(config, kind), *parts[kind]) for kind in parts}
     own_parts = names_of_own(
         env,
         network=network,
@@ -82,77 +85,60 @@ def deep_cfr(
         strategy_loss=strategy_loss,
         strategy_optimizer=strategy_optimizer,
     )
-    algorithm = DeepCFR(env, config, learners, own_parts)
+    algorithm = DeepCFR(env, config, models, own_parts)
+
+    def check_losses(key: jax.Array) -> None:
+        for kind, reservoir in algorithm.init(key).lanes.reservoirs.items():
+            three = reservoir.read(reservoir.places(key, 3, None)).items
+            common.require_per_example(
+                models[kind].learner.loss(algorithm.new_params(kind, key), three), 3
+            )
+
     if loss or strategy_loss:
-        _check_losses(algorithm)
+        jax.eval_shape(check_losses, jax.random.key(0))
     return algorithm
 
 
-def _learner(
+def _model(
     env: Env,
+    config: DeepCFRConfig,
     kind: str,
-    config: FitConfig,
     network: Network | None,
-    loss: Loss,
+    loss: common.Loss[Network],
     optimizer: optax.GradientTransformation | None,
-) -> Learner:
+) -> Model:
+    fit = getattr(config, kind)
     if network is not None:
         check_network(network, env)
-    network = network or make_regret_network(env, config.network, f"{kind}.network")
-    return Learner(env, config, network, loss, make_optimizer(config.optimizer, optimizer))
-
-
-def _check_losses(algorithm: DeepCFR) -> None:
-    def params_and_example(kind: str, key: jax.Array) -> tuple[object, object]:
-        shared, lanes = algorithm.init(key)
-        reservoir = lanes.reservoirs[kind]
-        params = jax.tree.map(lambda x: x[0], shared.params[kind])
-        return params, reservoir.layout.unpack(reservoir.rows[0, 0, 0])
-
-    for kind, learner in algorithm.learners.items():
-        shapes = jax.eval_shape(functools.partial(params_and_example, kind), jax.random.key(0))
-        check_loss(learner.loss, learner.network, *shapes)
-
-
-def _log_weight(env: Env, config: TraversalConfig) -> float:
-    """Of the unlikeliest game, if the traverser makes half of the moves."""
-    return env.max_moves / 2 * math.log(env.num_actions / max(config.random_share, 1e-9))
+    network = network or make_regret_network(env, fit.network, f"{kind}.network")
+    learner = common.Learner(functools.partial(loss, network), fit.optimizer, optimizer=optimizer)
+    return Model(fit, network, learner)
 
 
 def _require_consistent(env: Env, config: DeepCFRConfig) -> None:
     traversal, external = config.traversal, config.traversal.sampling == "external"
-    each = traversal.nodes * env.num_actions if external else env.max_moves
-    faults = [
-        (not config.advantage.updates, "advantage.updates", "nothing would be learnt; give some"),
-        (
-            config.play.policy == "average" and not config.strategy.updates,
-            "strategy.updates",
-            "the average policy would not be learnt; give some, or set play.policy to 'current'",
-        ),
-        (
-            not external and traversal.importance and not traversal.random_share,
-            "traversal.random_share",
-            "a move that is never tried has no estimate; make it more than 0",
-        ),
-        (
-            not external and traversal.importance and _log_weight(env, traversal) > MOST_LOG_WEIGHT,
-            "traversal.importance",
-            f"in {env.max_moves} moves its weights could overflow; turn it off",
-        ),
-        (
-            external and traversal.frontier * env.num_actions >= LAP,
-            "traversal.frontier",
-            f"a frontier has room for under {LAP:,} moves; "
-            f"make it at most {(LAP - 1) // env.num_actions}",
-        ),
-        (
-            traversal.count * each >= LAP,
-            "traversal.count",
-            f"an iteration has room for under {LAP:,} moves; make it at most {(LAP - 1) // each}",
-        ),
-    ]
+    if not config.advantage.updates:
+        raise SettingError("advantage.updates", "nothing would be learnt; give some")
+    if config.play.policy == "average" and not config.strategy.updates:
+        fault = "the average policy would not be learnt; give some, or set play.policy to 'current'"
+        raise SettingError("strategy.updates", fault)
+    if not external and traversal.importance:
+        if not traversal.random_share:
+            fault = "a move that is never tried has no estimate; make it more than 0"
+            raise SettingError("traversal.random_share", fault)
+        # This is the weight of the unlikeliest game, if the traverser makes half of the moves.
+        if env.max_moves / 2 * math.log(env.num_actions / traversal.random_share) > MOST_LOG_WEIGHT:
+            fault = f"in {env.max_moves} moves its weights could overflow; turn it off"
+            raise SettingError("traversal.importance", fault)
+    if external and traversal.frontier > (most := (LAP - 1) // env.num_actions):
+        fault = f"a frontier has room for under {LAP:,} moves; make it at most {most}"
+        raise SettingError("traversal.frontier", fault)
+    moves = traversal.nodes * env.num_actions if external else env.max_moves
+    if traversal.count > (most := (LAP - 1) // moves):
+        fault = f"an iteration has room for under {LAP:,} moves; make it at most {most}"
+        raise SettingError("traversal.count", fault)
+    least, most = config.shards, config.shards * MAX_CAPACITY
     for kind in ("advantage", "strategy"):
-        fit, least, most = getattr(config, kind), config.shards, config.shards * MAX_CAPACITY
-        advice = f"with {least} shards, make it from {least} to {most}"
-        faults.append((not least <= fit.capacity <= most, f"{kind}.capacity", advice))
-    raise_first_fault(faults)
+        if not least <= getattr(config, kind).capacity <= most:
+            fix = f"with {least} shards, make it from {least} to {most}"
+            raise SettingError(f"{kind}.capacity", fix)

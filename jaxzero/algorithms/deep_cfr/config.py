@@ -12,53 +12,59 @@ Power = Annotated[float, Bounds(0, 3, "a number from 0 to 3")]
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class TraversalConfig(Config):
+    """How the game tree is sampled in each iteration."""
+
     sampling: Literal["external", "outcome"] = "external"
-    """The traverser tries every move of their own, or just one."""
+    """With external sampling the traverser tries all of their moves; with outcome, just one."""
     count: Count = 1024
     """Traversals in an iteration, over all devices."""
     frontier: Count = 1024
-    """External: positions in one network call, over all devices."""
+    """For external sampling: the positions in one network call, over all devices."""
     nodes: Count = 64
-    """External: room for this many positions a traversal, on average."""
+    """For external sampling: the room for positions per traversal, on average."""
     random_share: Share = 0.5
-    """Outcome: the chance of a uniformly random move."""
+    """For outcome sampling: the probability of a uniformly random move (epsilon)."""
     importance: bool = True
-    """Outcome: only the traverser explores, and weights undo that. Without, both do, unweighted."""
+    """For outcome sampling: only the traverser explores, with importance weights; else both do."""
     trace_decay: Share = 1.0
-    """Outcome: lambda. Below 1, later moves' returns give way to the baseline's values."""
+    """For outcome sampling: lambda. Below 1, returns bootstrap from the baseline's values."""
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class RegretConfig(Config):
+    """How regrets are accumulated, and how they become a policy."""
+
     rule: Literal["matching", "hedge"] = "matching"
-    """Play in proportion to the positive regrets, or by their softmax."""
+    """The current policy: regret matching on the positive regrets, or their softmax (Hedge)."""
     hedge_scale: Positive = 10.0
-    """Multiplies them in that softmax."""
+    """The factor on the regrets in that softmax, which is an inverse temperature."""
     discounted: bool = False
-    """Fit just this iteration's advantages, added to the network's own discounted regrets."""
+    """Fit only this iteration's advantages, added to the network's own discounted regrets."""
     discount_power: Power = 2.0
-    """After n of a player's iterations, the discount is n^power / (n^power + 1)."""
+    """After n of a player's iterations, old regrets are discounted by n^power / (n^power + 1)."""
     max_discount: Share = 1.0
-    """But it is no more than this."""
+    """Upper bound on the discount of old regrets."""
     reward_scale: Positive = 1.0
-    """Multiplies the rewards that are learnt."""
+    """A factor on the rewards that are learnt."""
     value_weight: NonNegative = 0.1
-    """Of the value's loss, against the regrets'. The value is outcome sampling's baseline."""
+    """The weight of the value loss, relative to the regrets'. Outcome sampling needs the value."""
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class FitConfig(Config):
+    """One network, its reservoir buffer, and how it is fitted in each iteration."""
+
     network: RegretNetworkConfig = RegretNetworkConfig()
     per_seat: bool = True
-    """A network for each player. One for both needs observations that tell the seats apart."""
+    """Give each player a network. A shared one needs observations that tell the seats apart."""
     capacity: Count = 2**20
-    """Samples in each player's reservoir."""
+    """The size of each player's reservoir buffer, in samples."""
     weight_power: Power = 1.0
-    """A sample weighs this power of its iteration's number; 1 is Linear CFR."""
+    """A sample's weight is this power of its iteration's number; 1 gives Linear CFR."""
     batch: Count = 512
-    """Samples per update, over all devices."""
+    """The batch size: samples per update, over all devices."""
     updates: Whole = 400
-    """In an iteration."""
+    """Gradient updates in an iteration."""
     restart: bool = False
     """Start each iteration's fit from new weights."""
     anneal: bool = False
@@ -74,15 +80,19 @@ class FitConfig(Config):
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class PlayConfig(Config):
+    """How the trained agent plays."""
+
     policy: Literal["average", "current"] = "average"
-    """The agent's: the strategy network's, or that of the latest regrets."""
+    """The agent's policy: the strategy network's average one, or that of the latest regrets."""
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class DeepCFRConfig(RunConfig):
+    """The settings of Deep CFR. `jaxzero train deep-cfr --help` describes each one."""
+
     play: PlayConfig = PlayConfig()
     shards: Count = 8
-    """The reservoirs are in this many parts, which the devices share."""
+    """The reservoir buffers are divided into this many parts, which the devices share."""
     traversal: TraversalConfig = TraversalConfig()
     regrets: RegretConfig = RegretConfig()
     advantage: FitConfig = FitConfig(

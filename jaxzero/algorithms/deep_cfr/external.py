@@ -1,41 +1,46 @@
 """External sampling (Lanctot et al., 2009) for many traversals at once.
 
 Their positions wait in one queue. Each turn of a loop takes a frontier of fixed width from its
-head, rates it in one network call, and appends its children. So no lane idles while another
+head, evaluates it in one network call, and appends its children. So no lane idles while another
 traversal goes deeper or wider. A second loop takes the same frontiers backwards, for the values.
 """
 
 import functools
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 
+from jaxzero._utils.aliases import Observation, PyTree
 from jaxzero._utils.loops import any_lane, long_loop
 from jaxzero._utils.masks import nth_legal
 from jaxzero._utils.trees import select
-from jaxzero.algorithms.deep_cfr.visits import Advice, Guide, Visits
+from jaxzero.algorithms.deep_cfr.regrets import Advice, Guide, Visits
 from jaxzero.envs.base import Env
 from jaxzero.envs.batched import BatchedEnv, Games
 from jaxzero.envs.faults import faults_in
 
 
 class Nodes(NamedTuple):
+    """Positions in the queue, each field `[N, ...]`."""
+
     games: Games
     traverser: Array
-    observation: Array
+    observation: Observation
     advice: Advice
     shares: Array
-    """`[N, A]`: of each child in the node's value."""
+    """The share of each child in the node's value, `[N, A]`."""
     frontier: Array
-    """Where the frontier that held the node began."""
+    """The place in the queue at which the frontier that held the node began."""
 
 
 class Queue(NamedTuple):
+    """The positions of all traversals. Those before `head` have been evaluated."""
+
     head: Array
     tail: Array
-    """It runs on past the room, so that it counts what did not fit."""
+    """The end of the queue. It runs on past the room, so that it counts what did not fit."""
     edges: Array
     """`parent * A + action` for each node but the roots, which come first."""
     nodes: Nodes
@@ -44,7 +49,7 @@ class Queue(NamedTuple):
 def sample_externally(
     env: Env, guide: Guide, key: Array, traversers: Array, *, width: int, room: int, scale: float
 ) -> tuple[Visits, Array]:
-    """One traversal for each of `traversers` `[count]`, with rewards times `scale`.
+    """Makes one traversal for each of `traversers` `[count]`, with rewards times `scale`.
 
     Returns:
         The visits, and how many positions were reached. If those are more than `room`, some
@@ -54,8 +59,8 @@ def sample_externally(
     roots_key, moves_key, draws_key = jax.random.split(key, 3)
     draws = jax.random.uniform(draws_key, (room + width,))
 
-    def rated(games: Games, traverser: Array, head: Array) -> tuple[Nodes, Array]:
-        """Also the moves to follow."""
+    def evaluate(games: Games, traverser: Array, head: Array) -> tuple[Nodes, Array]:
+        """Evaluates a frontier. Also returns the moves to follow, as bool `[N, A]`."""
         now = batched.observe(games)
         advice, tries_all = guide(now), now.player == traverser
         drawn = nth_legal(_window(draws, head, len(traverser)), advice.policy)
@@ -75,7 +80,7 @@ def sample_externally(
         read = jax.tree.map(lambda x: x[parent], (nodes.games, nodes.traverser))
         before, traverser = jax.lax.optimization_barrier(read)
         games = select(at < count, before, batched.advance(before, action, step_key))
-        frontier, followed = rated(games, traverser, head)
+        frontier, followed = evaluate(games, traverser, head)
         followed = (followed & (at < end)[:, None]).ravel()
         ranks = jnp.cumsum(followed)
         places = jnp.where(followed, tail + ranks - 1, len(edges))
@@ -83,17 +88,17 @@ def sample_externally(
         write = functools.partial(jax.lax.dynamic_update_slice_in_dim, start_index=head, axis=0)
         return Queue(end, tail + ranks[-1], edges, jax.tree.map(write, nodes, frontier))
 
-    roots, _ = rated(batched.init(roots_key, count), traversers, jnp.int32(0))
+    roots, _ = evaluate(batched.init(roots_key, count), traversers, jnp.int32(0))
     blank = jax.tree.map(jnp.zeros_like, roots)._replace(games=roots.games, traverser=traversers)
-    nodes = jax.tree.map(lambda x: _padded(x, room + width), blank)
+    nodes = jax.tree.map(lambda x: _pad_to(x, room + width), blank)
     queue = Queue(jnp.int32(0), jnp.int32(count), jnp.zeros(room + width, jnp.int32), nodes)
     queue = jax.lax.while_loop(
         lambda q: any_lane(q.head < jnp.minimum(q.tail, room)), expand, queue
     )
-    q, nodes = scale * _backed_up(queue, count, width), queue.nodes
+    q, nodes = scale * _back_up(queue, count, width), queue.nodes
     state, value = nodes.games.state, jnp.sum(nodes.shares * q, axis=1)
     sound = (jnp.arange(len(q)) < queue.tail) & (queue.tail <= room) & ~state.finished
-    rated_already = jnp.arange(len(q)) < queue.head
+    evaluated = jnp.arange(len(q)) < queue.head
     visits = Visits(
         observation=nodes.observation,
         legal=state.legal,
@@ -105,14 +110,13 @@ def sample_externally(
         weight=jnp.ones_like(value),
         teaches_regrets=sound & (state.player == nodes.traverser),
         teaches_strategy=sound & (state.player != nodes.traverser),
-        fault=rated_already
-        * faults_in(nodes.observation, state.legal, state.rewards, ~state.finished),
+        fault=evaluated * faults_in(nodes.observation, state.legal, state.rewards, ~state.finished),
     )
     return visits, queue.tail
 
 
-def _backed_up(queue: Queue, roots: int, width: int) -> Array:
-    """`[N, A]`: the traverser's rewards after each move that was followed."""
+def _back_up(queue: Queue, roots: int, width: int) -> Array:
+    """Returns the traverser's rewards `[N, A]` after each move that was followed."""
     nodes = queue.nodes
     rewards, actions = nodes.games.state.rewards, nodes.shares.shape[1]
     reward = jnp.where(nodes.traverser == 0, rewards[:, 0], rewards[:, 1])
@@ -130,9 +134,9 @@ def _backed_up(queue: Queue, roots: int, width: int) -> Array:
     return long_loop(lambda carry: any_lane(carry[0] > roots), back, start)[1]
 
 
-def _window(tree: Any, start: Array, width: int) -> Any:
+def _window(tree: PyTree, start: Array, width: int) -> PyTree:
     return jax.tree.map(lambda x: jax.lax.dynamic_slice_in_dim(x, start, width), tree)
 
 
-def _padded(x: Array, length: int) -> Array:
+def _pad_to(x: Array, length: int) -> Array:
     return jnp.pad(x, [(0, length - len(x))] + [(0, 0)] * (x.ndim - 1))

@@ -7,33 +7,40 @@ import flax.linen as nn
 import jax.numpy as jnp
 from jax import Array
 
+from jaxzero._utils.aliases import Observation
+from jaxzero._utils.trees import flatten_batch
 from jaxzero.config.base import Config, Count, SettingError
 from jaxzero.envs.base import Env
 from jaxzero.games.networks import network_made_for
 from jaxzero.networks.base import Network
 from jaxzero.networks.config import SomeLayers
-from jaxzero.networks.policy_value import head
-from jaxzero.networks.torsos import dense
+from jaxzero.networks.heads import head
+from jaxzero.networks.torsos import cast, dense
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class RegretNetworkConfig(Config):
+    """The kind and size of an advantage network or a strategy network."""
+
     torso: Literal["mlp", "colours"] = "mlp"
-    """Dense layers; or for Lost Cities, layers that its colours share."""
+    """Plain dense layers (mlp); or for Lost Cities, layers that its colours share."""
     width: Count = 64
     """Units in a layer."""
     layers: SomeLayers = 2
+    """Hidden layers."""
     layer_norm: bool = False
-    """After the last of them."""
+    """Apply LayerNorm after the last hidden layer."""
 
 
 class Plain(nn.Module):
+    """A multilayer perceptron with one output per action, and a value."""
+
     num_actions: int
     config: RegretNetworkConfig
 
     @nn.compact
-    def __call__(self, observation: Array) -> tuple[Array, Array]:
-        x = observation.reshape(len(observation), -1).astype(jnp.float32)
+    def __call__(self, observation: Observation) -> tuple[Array, Array]:
+        x = flatten_batch(cast(observation, jnp.float32))
         for _ in range(self.config.layers):
             x = nn.relu(dense(self.config.width, x))
         x = head(self.num_actions + 1, nn.LayerNorm()(x) if self.config.layer_norm else x)
@@ -41,6 +48,7 @@ class Plain(nn.Module):
 
 
 def make_regret_network(env: Env, config: RegretNetworkConfig, setting: str) -> Network:
+    """Makes the network that `config` names. Its errors blame the group called `setting`."""
     if config.torso == "mlp":
         return Network.from_linen(Plain(env.num_actions, config))
     made = network_made_for(env)

@@ -6,28 +6,30 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from jaxzero._utils.aliases import Observation
 from jaxzero._utils.loops import any_lane, long_loop
 from jaxzero._utils.masks import nth_legal
 from jaxzero._utils.trees import select
+from jaxzero.algorithms.common import discounted_sums
 from jaxzero.algorithms.deep_cfr.config import TraversalConfig
-from jaxzero.algorithms.deep_cfr.visits import Advice, Guide, Visits
+from jaxzero.algorithms.deep_cfr.regrets import Advice, Guide, Visits
 from jaxzero.envs.base import Env
 from jaxzero.envs.batched import BatchedEnv, Games
 from jaxzero.envs.faults import faults_in
 
 
 class Moves(NamedTuple):
-    """Each field `[max_moves, count, ...]`, with zeros after a game's end."""
+    """The moves of whole games, each field `[max_moves, count, ...]` with zeros after the end."""
 
     made: Array
-    observation: Array
+    observation: Observation
     legal: Array
     player: Array
     advice: Advice
     taken: Array
-    """bool `[..., A]`."""
+    """The move that was played, as a one-hot bool `[..., A]`."""
     chance: Array
-    """With which that move was drawn."""
+    """The probability with which that move was drawn."""
     rewards: Array
 
 
@@ -41,21 +43,21 @@ def sample_outcomes(
     Returns:
         The visits, the games at their ends, and player 0's returns.
     """
-    games, moves = _played(env, guide, key, traversers, config)
+    games, moves = _play_games(env, guide, key, traversers, config)
     own, policy, baseline = moves.player == traversers, moves.advice.policy, moves.advice.value
     chance = jnp.where(moves.made & config.importance, moves.chance, 1)
     ratio = jnp.sum(policy * moves.taken, axis=2) / chance if config.importance else chance
 
-    def back(later: Array, move: tuple[Array, ...]) -> tuple[Array, Array]:
-        rewards, movers, baseline, ratio = move
-        later += scale * rewards
-        surprise = jnp.sum(later * movers, axis=1) - baseline
-        estimate = baseline + config.trace_decay * ratio * surprise
-        return jnp.where(movers, estimate[:, None], later), surprise
-
+    # Each player's return is rebuilt from their baseline wherever they are to move.
     movers = moves.made[..., None] & (moves.player[..., None] == jnp.arange(2))
-    steps = moves.rewards, movers, baseline, ratio
-    _, surprise = jax.lax.scan(back, jnp.zeros((len(traversers), 2)), steps, reverse=True)
+    rewards, trace = (
+        scale * moves.rewards,
+        jnp.where(movers, config.trace_decay * ratio[..., None], 1),
+    )
+    terms = (1 - trace) * baseline[..., None] + trace * rewards
+    later = discounted_sums(terms, trace, jnp.zeros_like(terms[0]))[1:]
+    returns = rewards + jnp.pad(later, [(0, 1), (0, 0), (0, 0)])
+    surprise = jnp.sum(returns * movers, axis=2) - baseline
     advantage, known = moves.taken * surprise[..., None], moves.taken
     if config.importance:
         advantage = advantage / chance[..., None] - (ratio * surprise)[..., None]
@@ -78,7 +80,7 @@ def sample_outcomes(
     return flat, games, moves.rewards[..., 0].sum(axis=0)
 
 
-def _played(
+def _play_games(
     env: Env, guide: Guide, key: Array, traversers: Array, config: TraversalConfig
 ) -> tuple[Games, Moves]:
     batched, (start_key, moves_key) = BatchedEnv(env), jax.random.split(key)
@@ -92,8 +94,8 @@ def _played(
         action = nth_legal(jax.random.uniform(draw_key, made.shape), drawn_by)
         taken = action[:, None] == jnp.arange(env.num_actions)
         after, chance = batched.advance(games, action, step_key), jnp.sum(drawn_by * taken, axis=1)
-        seen = now.observation, now.legal, now.player, advice
-        moves = Moves(made, *seen, taken, chance, after.state.rewards)
+        paid = after.state.rewards
+        moves = Moves(made, now.observation, now.legal, now.player, advice, taken, chance, paid)
         return select(made, (after, moves), (games, jax.tree.map(jnp.zeros_like, moves)))
 
     def record(carry: tuple[Array, Games, Moves]) -> tuple[Array, Games, Moves]:
@@ -102,8 +104,11 @@ def _played(
         moves = jax.tree.map(lambda x, y: x.at[number].set(y, mode="drop"), moves, new)
         return number + 1, games, moves
 
+    def unfinished(carry: tuple[Array, Games, Moves]) -> Array:
+        _, games, _ = carry
+        return any_lane(~games.state.finished)
+
     games = batched.init(start_key, len(traversers))
     _, one = jax.eval_shape(move, games, key)
     moves = jax.tree.map(lambda x: jnp.zeros((env.max_moves, *x.shape), x.dtype), one)
-    start = jnp.int32(0), games, moves
-    return long_loop(lambda carry: any_lane(~carry[1].state.finished), record, start)[1:]
+    return long_loop(unfinished, record, (jnp.int32(0), games, moves))[1:]

@@ -1,10 +1,8 @@
 """Deep CFR's presets."""
 
-from typing import Any
+from jaxzero.algorithms.common.presets import Preset, Settings
 
-from jaxzero.algorithms.common.presets import Preset
-
-LEDUC: dict[str, Any] = {
+LEDUC: Settings = {
     "env": "leduc",
     "minutes": 4.9,
     "traversal": {"count": 2048, "nodes": 41},  # As many as a traversal can have.
@@ -15,7 +13,7 @@ LEDUC: dict[str, Any] = {
 }
 
 KUHN_FIT = {"network": {"width": 32}, "optimizer": {"learning_rate": 0.01}}
-KUHN: dict[str, Any] = LEDUC | {
+KUHN: Settings = LEDUC | {
     "env": "kuhn",
     "minutes": None,
     "iterations": 500,
@@ -25,7 +23,7 @@ KUHN: dict[str, Any] = LEDUC | {
     "strategy": LEDUC["strategy"] | KUHN_FIT | {"updates": 30},
 }
 
-LEDUC_CLASSIC: dict[str, Any] = {
+LEDUC_CLASSIC: Settings = {
     "env": "leduc",
     "minutes": 9.8,
     "traversal": LEDUC["traversal"] | {"count": 4096},
@@ -35,7 +33,7 @@ LEDUC_CLASSIC: dict[str, Any] = {
     "evaluation": {"every": 20, "opponents": []},
 }
 
-LOST_CITIES: dict[str, Any] = {
+LOST_CITIES: Settings = {
     "env": "lost-cities",
     "minutes": 10,
     "cpu_devices": 4,

@@ -1,7 +1,5 @@
 """Untuned settings for any game, and the rule that scales any settings to accelerators."""
 
-from typing import Any
-
 from jaxzero._utils.memory import size_in_bytes
 from jaxzero.algorithms.common import scaling
 from jaxzero.algorithms.common.examples import position_spec
@@ -11,17 +9,17 @@ from jaxzero.envs.base import Env, state_spec
 from jaxzero.games.networks import network_made_for
 
 MOST_NODES = 512
-"""In a traversal. A game that may have more gets outcome sampling."""
+"""The most positions in a traversal. A game that may have more gets outcome sampling."""
 NODES, MOVES = 2**17, 2**14
-"""In an iteration of each kind of sampling."""
+"""The positions in an iteration, of external and of outcome sampling."""
 TRAVERSALS = {"external": 2**15, "outcome": scaling.LANES}
-"""In an iteration on one accelerator."""
+"""The traversals in an iteration on one accelerator."""
 FRONTIER = 2**14
-"""Positions in one network call on one accelerator."""
+"""The positions in one network call on one accelerator."""
 
 
 def sized_for(env: Env) -> DeepCFRConfig:
-    """Settings for a CPU, and five minutes, with discounted regrets."""
+    """Returns settings for five minutes on a CPU, with discounted regrets."""
     capacity = ring_capacity(position_spec(env), 2**21) // 4
     config = DeepCFRConfig().replace(
         env=env.name,
@@ -73,7 +71,7 @@ def for_accelerators(env: Env, config: DeepCFRConfig, devices: int) -> DeepCFRCo
     growth = count / traversal.count
     # Two players each have an advantage reservoir and a strategy reservoir.
     most_samples = scaling.REPLAY_BYTES // (4 * sample_bytes)
-    fits: dict[str, Any] = {}
+    fits: dict[str, object] = {}
     for kind, fit in {"advantage": config.advantage, "strategy": config.strategy}.items():
         most_batch = scaling.largest_batch(env)
         batch, updates = scaling.scale_updates(fit.batch, fit.updates, growth, most_batch)

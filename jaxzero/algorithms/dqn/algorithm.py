@@ -1,222 +1,213 @@
-"""DQN as pure functions: `act`, `record` and `update`, and the phases that scan them."""
+"""DQN: epsilon-greedy play, and Q-learning from a replay buffer or from the newest moves."""
 
 import dataclasses
-import functools
-from collections.abc import Mapping
-from typing import Any
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 import optax
 from jax import Array
 
+from jaxzero._utils.aliases import Params, PyTree
+from jaxzero._utils.masks import highest, nth_legal
 from jaxzero._utils.memory import size_in_bytes
+from jaxzero._utils.trees import count_elements, zeroed
 from jaxzero.agents.base import Agent
-from jaxzero.algorithms.base import Clock, Metrics, Phase, Stepwise, TrainState
-from jaxzero.algorithms.collectives import device_count, require_divisible, total
-from jaxzero.algorithms.common.acting import Standing, lane_keys, with_next_key
-from jaxzero.algorithms.common.history import (
-    finished_games,
-    holding,
-    move_spec,
-    replay_of,
-    with_moves,
-)
-from jaxzero.algorithms.common.learning import Loss, idle_metrics, learning_metrics, mean_gradients
-from jaxzero.algorithms.common.optimizer import rate_share, stepped
-from jaxzero.algorithms.dqn.acting import Choice, Played, choose, epsilon, moved_on, started_anew
-from jaxzero.algorithms.dqn.agent import Recall, greedy_agent
+from jaxzero.algorithms import common
+from jaxzero.algorithms.base import Clock, Metrics, Stepwise, TrainState
+from jaxzero.algorithms.dqn.agent import Recall, greedy_agent, q_values_and_recall
 from jaxzero.algorithms.dqn.config import DQNConfig
 from jaxzero.algorithms.dqn.networks import QNetwork, blank_frames
-from jaxzero.algorithms.dqn.state import Lanes, Shared
-from jaxzero.algorithms.dqn.targets import make_examples
-from jaxzero.algorithms.dqn.updating import after_update, draw_runs, is_ready
-from jaxzero.envs.base import Env, observation_spec
+from jaxzero.algorithms.dqn.targets import draw_sequences, make_examples
+from jaxzero.envs.base import observation_spec
 from jaxzero.envs.batched import BatchedEnv, Games, TimeStep
-from jaxzero.errors import UserError
-from jaxzero.replay.ring import Ring, Sample
-
-LEAST_ERROR = 1e-3
-"""Added to each, since a new network's error is exactly 0 wherever there is no reward."""
+from jaxzero.replay.priorities import Draw, PrioritisedRing
+from jaxzero.replay.ring import Ring
 
 
-@dataclasses.dataclass(frozen=True, eq=False)
-class DQN(Stepwise):
-    """Made by `build.dqn`."""
+class Shared(NamedTuple):
+    """A `LearnerState`, with the target network and two counters."""
 
-    env: Env
+    params: Params
+    latest: Params
+    optimizer: PyTree
+    clock: Clock
+    target: Params
+    """The weights of the target network, or `None` if there is none."""
+    since_sync: Array
+    """The env steps since `target` was due to change, times `learn.updates`, as int32 `[]`."""
+    next_lane: Array
+    """With no replay buffer, the first lane of the next batch over all devices, as int32 `[]`."""
+
+
+class Lanes(NamedTuple):
+    """The common `Lanes`, with what each lane's actor remembers, and its replay buffer."""
+
+    key: Array
+    games: Games
+    gained: Array
+    recall: Recall
+    replay: PrioritisedRing
+
+
+class Choice(NamedTuple):
+    """Each lane's action `[lanes]`, its highest Q-value, and its recall with the position seen."""
+
+    action: Array
+    value: Array
+    recall: Recall
+
+
+class DQN(common.SequenceAlgorithm[QNetwork], Stepwise):
+    """The algorithm that the function `dqn` makes. It can also drive an emulator."""
+
     config: DQNConfig
-    network: QNetwork
-    loss: Loss
-    optimizer: optax.GradientTransformation
-    own_parts: tuple[str, ...] = ()
-    name: str = "dqn"
+    name = "dqn"
     agent_settings = "env", "network", "learn"
+    least_error = 1e-3  # A new network's error is exactly 0 wherever there is no reward.
 
-    def init(self, key: Array) -> TrainState:
-        params_key, games_key, lanes_key = jax.random.split(key, 3)
-        config, count, slot = self.config, self.config.self_play.lanes, move_spec(self.env)
+    def new_params(self, key: Array) -> Params:
+        return self.network.init(key, blank_frames(self.env, self.config.network))
+
+    def new_shared(self, params: Params) -> Shared:
+        learn, state = self.config.learn, self.learner.init(params, self.config)
+        target = jax.tree.map(jnp.copy, params) if learn.target_steps else None
+        state = state if learn.average else state._replace(latest=None)
+        return Shared(*state, target=target, since_sync=jnp.int32(0), next_lane=jnp.int32(0))
+
+    def new_lanes(self, lanes: common.Lanes) -> Lanes:
+        config, count, slot = self.config, len(lanes.key), common.move_spec(self.env)
         if config.network.memory:
             slot["memory"] = jax.ShapeDtypeStruct((config.network.memory,), jnp.float16)
         ring = Ring.empty(slot, count, config.replay.capacity // count or config.least_slots)
-        lanes = Lanes(
-            key=lane_keys(lanes_key, count),
-            games=BatchedEnv(self.env).init(games_key, count),
-            gained=jnp.zeros(count),
-            recall=Recall.blank(self.env, self.network, count),
-            replay=replay_of(ring, config.run_length, config.history),
-        )
-        params = self.network.init(params_key, blank_frames(self.env, config.network))
-        return TrainState(self._shared(params), lanes)
-
-    def _shared(self, params: Any) -> Shared:
-        # One buffer cannot be donated twice.
-        latest, target = (
-            jax.tree.map(jnp.copy, params) if wanted else None
-            for wanted in (self.config.learn.average, self.config.learn.target_steps)
-        )
-        optimizer, clock = self.optimizer.init(params), Clock.start(self.config)
-        return Shared(params, latest, target, optimizer, clock, jnp.int32(0), jnp.int32(0))
-
-    @property
-    def phases(self) -> Mapping[str, Phase]:
-        return {"self_play": self.self_play, "learn": self.learn}
+        replay = common.replay_over(ring, config.run_length, config.history)
+        return Lanes(*lanes, recall=Recall.blank(self.env, self.network, count), replay=replay)
 
     def self_play(
         self, state: TrainState, axis_name: str | None = None
     ) -> tuple[TrainState, Metrics]:
-        """Plays `self_play.moves` moves in every lane, and stores them."""
-        state, key = with_next_key(state)
-        env, config, (shared, lanes) = self.env, self.config.self_play, state
+        def act(lanes: Lanes, now: TimeStep, key: Array) -> tuple[Array, Choice]:
+            choice = self._choose(state.shared, lanes.recall, now, key)
+            return choice.action, choice
 
-        def move(lanes: Lanes, keys: Array) -> tuple[Lanes, Played]:
-            choice = choose(env, self.network, config, shared, lanes, keys[0])
-            games, after = BatchedEnv(env).step(lanes.games, choice.action, keys[1])
-            return moved_on(env, self.config, lanes, choice, games, after)
+        lanes, (slots, values), metrics = self.play_moves(state.lanes, act, self._record, axis_name)
+        lanes = lanes._replace(replay=common.add_moves(lanes.replay, *slots))
+        return state._replace(lanes=lanes), self._acting_metrics(state, metrics, values, axis_name)
 
-        lanes, played = jax.lax.scan(move, lanes, jax.random.split(key, (config.moves, 2)))
-        state = TrainState(shared, _storing(lanes, played))
-        return state, self.play_metrics(state, (played.standing, played.value), axis_name)
+    def _choose(self, shared: Shared, recall: Recall, now: TimeStep, key: Array) -> Choice:
+        """Selects an epsilon-greedy action in every lane."""
+        params = self.network.perturbed(shared.params, jax.random.fold_in(key, 2**30))
+        q, recall = q_values_and_recall(self.network, params, recall, now)
+        coin, fraction = jax.random.uniform(key, (2, len(q)))
+        explores = coin < self.config.self_play.epsilon_at(shared.clock.progress)
+        # Ties are broken at random, since a new network's Q-values are all equal.
+        among = now.legal & (explores[:, None] | highest(q))
+        return Choice(nth_legal(fraction, among), q.max(axis=1), recall)
 
-    def learn(self, state: TrainState, axis_name: str | None = None) -> tuple[TrainState, Metrics]:
-        """Makes `learn.updates` updates, or none until the replay is ready, and moves the clock."""
-        metrics = idle_metrics()
-        if updates := self.config.learn.updates:
-            state, key = with_next_key(state)
-            ready = self.is_ready(state, axis_name)
-            update = functools.partial(self._update, ready=ready, axis_name=axis_name)
-            state, each = jax.lax.scan(update, state, jax.random.split(key, updates))
-            metrics = self.update_metrics(state, each, ready)
-        shared = state.shared._replace(clock=state.shared.clock.tick())
-        return TrainState(shared, state.lanes), metrics
+    def _record(self, lanes: Lanes, step: common.Transition) -> tuple[Lanes, PyTree]:
+        """Moves the lanes' recall on. Also returns the arguments of `add_moves`, and the values."""
+        choice, finished = step.extras, step.after.finished
+        move, last = common.make_slots(step, {}, limit_ends_game=self.config.limit_ends_game)
+        if lanes.recall.memory is not None:  # Each slot has the memory from before it was seen.
+            move["memory"], last["memory"] = lanes.recall.memory, choice.recall.memory
+        lanes = lanes._replace(recall=zeroed(finished, choice.recall))
+        return lanes, ((move, last, finished), choice.value)
 
-    def restart(self, state: TrainState, games: Games) -> TrainState:
-        return state._replace(lanes=started_anew(self.env, state.lanes, games))
-
-    def act(self, state: TrainState) -> tuple[TrainState, Choice]:
-        state, key = with_next_key(state)
-        return state, choose(self.env, self.network, self.config.self_play, *state, key)
-
-    def record(
-        self, state: TrainState, choice: Choice, games: Games, after: TimeStep
-    ) -> tuple[TrainState, tuple[Standing, Array]]:
-        lanes, played = moved_on(self.env, self.config, state.lanes, choice, games, after)
-        lanes = _storing(lanes, jax.tree.map(lambda x: x[None], played))
-        return state._replace(lanes=lanes), (played.standing, played.value)
+    def _acting_metrics(
+        self, state: TrainState, metrics: Metrics, values: Array, axis_name: str | None
+    ) -> Metrics:
+        mean_q = common.sum_over_devices(values.sum(), axis_name) / metrics["env_steps"]
+        epsilon = self.config.self_play.epsilon_at(state.shared.clock.progress)
+        return metrics | {"mean_q": mean_q / self.config.learn.reward_scale, "epsilon": epsilon}
 
     def is_ready(self, state: TrainState, axis_name: str | None = None) -> Array:
-        return is_ready(self.config, state.lanes.replay, axis_name)
+        stored = common.sum_over_devices(state.lanes.replay.ring.size.sum(), axis_name)
+        return (stored >= self.config.replay.start) & super().is_ready(state, axis_name)
 
-    def update(self, state: TrainState, axis_name: str | None = None) -> tuple[TrainState, Metrics]:
-        state, key = with_next_key(state)
-        return self._update(state, key, self.is_ready(state, axis_name), axis_name)
-
-    def _update(
-        self, state: TrainState, key: Array, ready: Array, axis_name: str | None
-    ) -> tuple[TrainState, Metrics]:
-        config, (shared, lanes) = self.config, state
-        batch, progress = config.learn.batch // device_count(axis_name), shared.clock.progress
-        draw_key, target_key, noise_key = (
-            jax.random.split(key, 3) if config.network.noisy else [key] * 3
-        )
-        draw = draw_runs(config, state, draw_key, batch)
-        examples = self._examples(shared, draw.items, target_key)
-
-        def loss(params: Any, examples: Any) -> tuple[Array, Metrics]:
-            return self.loss(self.network, self.network.perturbed(params, noise_key), examples)
-
-        weights = draw.weights(config.replay.importance_at(progress))
-        grads, metrics, each = mean_gradients(loss, shared.learning, examples, weights, axis_name)
-        rate = rate_share(config.optimizer, progress)
-        params, optimizer = stepped(
-            self.optimizer, grads, shared.optimizer, shared.learning, rate, ready
-        )
-        shared = after_update(config, shared, params)
-        if config.replay.capacity and (exponent := config.replay.priority_exponent):
-            priorities = (each["value_error"] + LEAST_ERROR) ** exponent
-            learnt = draw._replace(valid=draw.valid & ready)
-            lanes = lanes._replace(replay=lanes.replay.update(learnt, priorities))
-        return TrainState(shared._replace(optimizer=optimizer), lanes), metrics
-
-    def _examples(self, shared: Shared, slots: Any, key: Array) -> Any:
-        learning = target = self.network.perturbed(shared.learning, key)
+    def draw(self, state: TrainState, key: Array, batch: int) -> tuple[common.Examples, Draw]:
+        """Draws sequences of moves with their targets; see `targets.make_examples`."""
+        shared, draw = state.shared, draw_sequences(self.config, state, key, batch)
+        noise_keys = jax.random.split(jax.random.fold_in(key, 2**30))
+        online = target = self.network.perturbed(common.learning_params(shared), noise_keys[0])
         if shared.target is not None:
-            target = self.network.perturbed(shared.target, jax.random.fold_in(key, 1))
-        return make_examples(self.network, self.config, learning, target, slots)
+            target = self.network.perturbed(shared.target, noise_keys[1])
+        return make_examples(self.network, self.config, online, target, draw.items), draw
 
-    def play_metrics(
-        self, state: TrainState, recorded: Any, axis_name: str | None = None
-    ) -> Metrics:
-        standings, values = recorded
-        metrics = standings.metrics(axis_name)
-        mean_q = total(values.sum(), axis_name) / metrics["env_steps"]
-        return metrics | {
-            "mean_q": mean_q / self.config.learn.reward_scale,
-            "epsilon": epsilon(self.config.self_play, state.shared.clock.progress),
-        }
+    def learner_for_update(self, key: Array) -> common.Learner:
+        def loss(params: Params, examples: common.Examples) -> tuple[Array, Metrics]:
+            noisy = self.network.perturbed(params, jax.random.fold_in(key, 2**30 + 1))
+            return self.loss(self.network, noisy, examples)
 
-    def update_metrics(self, state: TrainState, each: Metrics, learnt: Array) -> Metrics:
-        rate = rate_share(self.config.optimizer, state.shared.clock.progress)
-        return learning_metrics(each, state.shared.learning, rate, learnt)
+        return dataclasses.replace(self.learner, loss=loss)
 
-    def sample(self, state: TrainState, key: Array, batch: int) -> Sample:
-        """Runs with their targets, as `learn` draws them; see `targets.make_examples`."""
-        draw_key, noise_key = jax.random.split(key)
-        draw = draw_runs(self.config, state, draw_key, batch)
-        return Sample(self._examples(state.shared, draw.items, noise_key), draw.valid)
+    def update_once(
+        self, state: TrainState, key: Array, batch: int, ready: Array, axis_name: str | None
+    ) -> tuple[TrainState, Metrics]:
+        (shared, lanes), metrics = super().update_once(state, key, batch, ready, axis_name)
+        next_lane = (shared.next_lane + self.config.learn.batch) % self.config.self_play.lanes
+        shared = move_target(self.config, shared._replace(next_lane=next_lane))
+        return TrainState(shared, lanes), metrics
 
-    def agent(self, params: Any, simulations: int | None = None) -> Agent:
-        """It has no search, so `simulations` changes nothing."""
+    def agent(self, params: Params, simulations: int | None = None) -> Agent:
+        """Makes the greedy agent. It has no search, so `simulations` changes nothing."""
         return greedy_agent(self.env, self.network, params, self.config.learn.reward_scale)
-
-    def check_devices(self, count: int) -> None:
-        config = self.config
-        sizes = {"self_play.lanes": config.self_play.lanes, "learn.batch": config.learn.batch}
-        require_divisible(sizes, count)
 
     def working_bytes(self) -> int:
         config, frame = self.config, observation_spec(self.env)
         stored = 2 * config.self_play.moves * config.self_play.lanes * size_in_bytes(frame)
         stacks = config.learn.batch * (config.sequence + config.learn.burn_in)
-        return max(stored, stacks * config.network.frames * 4 * frame.size)
+        return max(stored, stacks * config.network.frames * 4 * count_elements(frame))
 
-    def with_params(self, state: TrainState, params: Any) -> TrainState:
-        return state._replace(shared=self._shared(params))
+    def act(self, state: TrainState) -> tuple[TrainState, Choice]:
+        lanes, key = common.next_key(state.lanes)
+        now = BatchedEnv(self.env).observe(lanes.games)
+        return state._replace(lanes=lanes), self._choose(state.shared, lanes.recall, now, key)
 
-    def examples(self, state: TrainState) -> dict[str, np.ndarray]:
-        return finished_games(state.lanes.replay.ring)
+    def record(
+        self, state: TrainState, choice: Choice, games: Games, after: TimeStep
+    ) -> tuple[TrainState, tuple[common.EpisodeStats, Array]]:
+        now = BatchedEnv(self.env).observe(state.lanes.games)
+        lanes, stats = common.move_on(self.env, state.lanes, games, now, after, observes_ends=True)
+        step = common.make_transition(now, choice.action, choice, after)
+        lanes, (slots, value) = self._record(lanes, step)
+        replay = common.add_moves(lanes.replay, *jax.tree.map(lambda x: x[None], slots))
+        return state._replace(lanes=lanes._replace(replay=replay)), (stats, value)
 
-    def with_examples(self, state: TrainState, examples: Mapping[str, np.ndarray]) -> TrainState:
-        if not self.config.replay.capacity:
-            raise UserError("this run has no replay to hold them; set replay.capacity")
-        if "policy" in examples:
-            raise UserError("it holds a search's examples; export a run of DQN")
-        ring = holding(state.lanes.replay.ring, examples)
-        replay = replay_of(ring, self.config.run_length, self.config.history)
-        return state._replace(lanes=state.lanes._replace(replay=replay))
+    def restart(self, state: TrainState, games: Games) -> TrainState:
+        lanes, now = state.lanes, BatchedEnv(self.env).observe(state.lanes.games)
+        _, last = common.make_slots(common.make_transition(now, now.moves, None, now), {})
+        if lanes.recall.memory is not None:
+            last["memory"] = lanes.recall.memory
+        replay = lanes.replay.add(*jax.tree.map(lambda x: x[:, None], (last, now.moves > 0)))
+        gained, recall = jax.tree.map(jnp.zeros_like, (lanes.gained, lanes.recall))
+        return state._replace(lanes=Lanes(lanes.key, games, gained, recall, replay))
+
+    def play_metrics(
+        self, state: TrainState, recorded: PyTree, axis_name: str | None = None
+    ) -> Metrics:
+        stats, values = recorded
+        return self._acting_metrics(state, stats.metrics(axis_name), values, axis_name)
 
 
-def _storing(lanes: Lanes, played: Played) -> Lanes:
-    replay = with_moves(lanes.replay, played.move, played.last, played.standing.finished)
-    return lanes._replace(replay=replay)
+def move_target(config: DQNConfig, shared: Shared) -> Shared:
+    """Moves the target network towards the learning one after an update, if that is due.
+
+    An update stands for `lanes * moves / updates` env steps. They are counted in whole numbers,
+    with the remainder kept, so the target's period does not drift.
+    """
+    if shared.target is None:
+        return shared
+    counted = shared.since_sync + config.self_play.lanes * config.self_play.moves
+    due, since_sync = jnp.divmod(counted, config.learn.target_steps * config.learn.updates)
+
+    def move(target: Params) -> Params:
+        online = common.learning_params(shared)
+        return optax.incremental_update(online, target, config.learn.target_rate)
+
+    # A CPU saves a pass over the weights with a `cond`, at which a GPU would wait for the host.
+    target = jax.lax.platform_dependent(
+        shared.target,
+        cpu=lambda target: jax.lax.cond(due > 0, move, lambda same: same, target),
+        default=lambda target: optax.tree.where(due > 0, move(target), target),
+    )
+    return shared._replace(target=target, since_sync=since_sync)

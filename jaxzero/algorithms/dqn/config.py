@@ -2,6 +2,8 @@
 
 import dataclasses
 
+from jax import Array
+
 from jaxzero.algorithms.config import (
     BootstrappingConfig,
     LanesConfig,
@@ -24,50 +26,61 @@ from jaxzero.config.base import (
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class ActorConfig(LanesConfig):
+    """How the actors explore, which is epsilon-greedily."""
+
     epsilon_start: Share = 1.0
-    """The chance of a random move at first."""
+    """Epsilon, the probability of a random move, at the start."""
     epsilon_end: Share = 0.02
-    """And from `epsilon_decay_end` on."""
+    """Epsilon from `epsilon_decay_end` on."""
     epsilon_decay_end: Share = 0.15
-    """The share of the budget by which epsilon has fallen, in a straight line."""
+    """The share of the budget over which epsilon falls, in a straight line."""
+
+    def epsilon_at(self, progress: Array) -> Array:
+        """Returns epsilon at `progress` through the budget, from 0 to 1."""
+        fallen = (progress / max(self.epsilon_decay_end, 1e-9)).clip(max=1)
+        return self.epsilon_start + fallen * (self.epsilon_end - self.epsilon_start)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class ReplayConfig(PriorityConfig):
+    """The prioritised replay buffer."""
+
     capacity: Whole = 2**17
-    """Observations kept, over all lanes. With 0, each lane's newest moves are learnt in turn."""
+    """The size of the replay buffer, over all lanes. With 0, only the newest moves are learnt."""
     start: Whole = 0
-    """Learning waits until this many are stored."""
+    """Learning starts once this many observations are stored."""
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class LearnConfig(Config):
+    """The gradient updates, and the targets that they learn."""
+
     batch: Count = 64
-    """Runs per update, over all devices."""
+    """The batch size: sequences per update, over all devices."""
     updates: Whole = 16
-    """Updates in an iteration; 0 for play alone."""
+    """Gradient updates in an iteration; 0 gives play alone."""
     sequence: Count = 1
-    """Moves learnt in each run. With no replay it is `self_play.moves`."""
+    """Moves that are learnt in each sequence. With no replay buffer it is `self_play.moves`."""
     burn_in: Steps = 0
-    """Earlier moves that only bring a stored memory up to date."""
+    """Burn-in, as in R2D2: earlier moves that only bring a stored recurrent state up to date."""
     return_steps: Steps = 3
-    """A target is this many moves' rewards, and then a Q-value."""
+    """The n of the n-step return: a target has this many rewards, and then a Q-value."""
     trace_decay: Share = 0.0
-    """Above 0, a target is a lambda return to the end of its run, with this lambda."""
+    """The lambda of Q(lambda). Above 0, a target is a lambda return to its sequence's end."""
     double: bool = True
-    """The learning network picks the move that the target network values (van Hasselt et al.)."""
+    """Double DQN: the online network picks the move that the target network values."""
     target_steps: Whole = 1
-    """Env steps between changes of the target network, by `target_rate`; 0 for no such network."""
+    """Env steps between updates of the target network; 0 has no target network."""
     target_rate: Share = 0.05
-    """How far each change moves it to the learning one; 1 copies it."""
+    """How far each update moves the target network to the online one (tau); 1 copies it."""
     huber: NonNegative = 0.0
-    """Errors past this cost linearly; 0 squares them all."""
+    """The delta of the Huber loss, past which errors cost linearly; 0 squares them all."""
     reward_scale: Positive = 1.0
-    """Multiplies the rewards that are learnt."""
+    """A factor on the rewards that are learnt."""
     reward_limit: NonNegative = 0.0
-    """Clips them to this size, after that; 0 does not. Reported returns are the game's own."""
+    """Clip scaled rewards to this size; 0 does not clip. Reported returns are the game's own."""
     average: Decay = 0.0
-    """Actors and agents use a running average of the weights, with this decay per update."""
+    """Decay per update of the moving average (EMA) of the weights, which is what plays."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -81,8 +94,10 @@ class LearnConfig(Config):
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class DQNConfig(BootstrappingConfig):
+    """The settings of the DQN family. `jaxzero train dqn --help` describes each one."""
+
     discount: Share = 0.99
-    """Per move."""
+    """The discount factor (gamma) per move."""
     network: QNetworkConfig = QNetworkConfig()
     self_play: ActorConfig = ActorConfig(lanes=64)
     replay: ReplayConfig = ReplayConfig()
@@ -91,18 +106,20 @@ class DQNConfig(BootstrappingConfig):
 
     @property
     def sequence(self) -> int:
+        """The moves that are learnt in each sequence."""
         return self.learn.sequence if self.replay.capacity else self.self_play.moves
 
     @property
     def history(self) -> int:
-        """The slots before a run that its first stack and its memory are made from."""
+        """The slots before a sequence, from which its first stack and its memory are made."""
         return self.network.frames - 1 + self.learn.burn_in
 
     @property
     def run_length(self) -> int:
+        """The slots that a sequence and its targets read."""
         return self.sequence + self.learn.return_steps
 
     @property
     def least_slots(self) -> int:
-        """In a lane: one run, and an iteration's moves, each of which may end a game."""
+        """The slots that a lane needs: a sequence, and an iteration's moves and their ends."""
         return self.history + self.run_length + 2 * self.self_play.moves

@@ -1,19 +1,29 @@
 """DQN's loss."""
 
-from typing import Any
-
 import jax.numpy as jnp
 import optax
 from jax import Array
 
+from jaxzero._utils.aliases import Params
 from jaxzero.algorithms.common.examples import Examples
 from jaxzero.algorithms.dqn.networks import QNetwork
 
 
 def q_loss(
-    network: QNetwork, params: Any, examples: Examples, *, huber: float = 0.0
+    network: QNetwork, params: Params, examples: Examples, *, huber: float = 0.0
 ) -> tuple[Array, dict[str, Array]]:
-    """The error of each played move's Q-value, or with atoms its cross-entropy; a mean per run."""
+    """Computes the TD error of each played move's Q-value, or with atoms its cross-entropy.
+
+    Args:
+        network: the Q-network, whose `along` gives outputs `[B, T, A, atoms]`.
+        params: its weights.
+        examples: sequences of `T` moves: `frames` `[B, T, frames, ...]`; `action`, `first` and
+            `has_move` `[B, T]`; `target` `[B, T, atoms]`; and any `memory` `[B, memory]`.
+        huber: the delta of the Huber loss. With 0, all errors are squared.
+
+    Returns:
+        Each sequence's mean loss `[B]`, and the metric `value_error` `[B]`.
+    """
     outputs, _ = network.along(
         params, examples["frames"], examples.get("memory"), examples["first"]
     )

@@ -1,7 +1,6 @@
-"""A Q-network: any torso, then perhaps a memory, then a head that may be dueling or categorical."""
+"""A Q-network: any torso, perhaps a recurrent layer, and a dueling or categorical head."""
 
 import dataclasses
-from typing import Any
 
 import flax.linen as nn
 import jax
@@ -9,11 +8,12 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from jaxzero._utils.aliases import Observation, Params, PyTree
 from jaxzero._utils.trees import over_sequences
 from jaxzero.algorithms.dqn.torsos import QNetworkConfig
 from jaxzero.envs.base import Env, blank_observations
 from jaxzero.errors import UserError
-from jaxzero.networks.base import Network, require_network, traced
+from jaxzero.networks.base import Network, output_shapes, require_network
 from jaxzero.networks.torsos import INITIALISER, dense
 
 
@@ -24,7 +24,7 @@ class Memory(nn.Module):
 
     @nn.compact
     def __call__(self, features: Array, memory: Array, first: Array) -> tuple[Array, Array]:
-        """`features` `[B, T, F]` with the memory after each, and the last of those."""
+        """Mixes the memory into `features` `[B, T, F]`. Also returns the last memory."""
         recurrent = self.param("recurrent", INITIALISER, (self.size, 3 * self.size))
 
         def step(memory: Array, inputs: tuple[Array, Array]) -> tuple[Array, Array]:
@@ -46,7 +46,7 @@ class Head(nn.Module):
 
     @nn.compact
     def __call__(self, features: Array) -> Array:
-        """`[..., A, atoms]`."""
+        """Maps features `[..., F]` to outputs `[..., A, atoms]`."""
         rows, atoms = self.num_actions + self.config.dueling, self.config.atoms
         x = nn.Dense(rows * atoms, kernel_init=nn.initializers.zeros)(features)
         x = x.reshape(*features.shape[:-1], rows, atoms)
@@ -58,13 +58,13 @@ class Head(nn.Module):
 
 @dataclasses.dataclass(frozen=True)
 class QNetwork:
-    """Its outputs are `[..., A, atoms]`: logits over `atoms`, or with one atom the Q-values."""
+    """A Q-network, whose outputs `[..., A, atoms]` are C51's logits, or with one atom Q-values."""
 
     torso: Network
     num_actions: int
     config: QNetworkConfig
 
-    def init(self, key: Array, frames: Array) -> dict[str, Any]:
+    def init(self, key: Array, frames: Observation) -> Params:
         torso_key, memory_key, head_key = jax.random.split(key, 3)
         params = {"torso": self.torso.init(torso_key, frames)}
         features = self.torso.apply(params["torso"], frames)
@@ -78,11 +78,12 @@ class QNetwork:
         return params
 
     def along(
-        self, params: Any, frames: Array, memory: Array | None, first: Array
+        self, params: Params, frames: Observation, memory: Array | None, first: Array
     ) -> tuple[Array, Array | None]:
-        """The outputs `[B, T, A, atoms]` along runs of stacks, and the memory after them.
+        """Returns the outputs `[B, T, A, atoms]` along sequences, and the memory after them.
 
         Args:
+            params: the weights.
             frames: `[B, T, frames, ...]`.
             memory: `[B, memory]`, from before them; `None` in a network without one.
             first: bool `[B, T]`: where an episode starts, and the memory is cleared.
@@ -94,21 +95,21 @@ class QNetwork:
             )
         return self._head.apply(params["head"], features), memory  # type: ignore[return-value]
 
-    def perturbed(self, params: Any, key: Array) -> Any:
-        """`params` with factorised noise in the head (Fortunato et al., 2018), if it is noisy."""
+    def perturbed(self, params: Params, key: Array) -> Params:
+        """Adds factorised noise to the head (Fortunato et al., 2018), if the network is noisy."""
         if not self.config.noisy:
             return params
         inputs, outputs = params["head"]["params"]["Dense_0"]["kernel"].shape
         normal = jax.random.normal(key, (inputs + outputs,))
         rows, columns = jnp.split(jnp.sign(normal) * jnp.sqrt(abs(normal)), [inputs])
 
-        def shaken(mean: Array, scale: Array) -> Array:
+        def add_noise(mean: Array, scale: Array) -> Array:
             return mean + scale * (columns if mean.ndim == 1 else jnp.outer(rows, columns))
 
-        return params | {"head": jax.tree.map(shaken, params["head"], params["head_noise"])}
+        return params | {"head": jax.tree.map(add_noise, params["head"], params["head_noise"])}
 
     def q_values(self, outputs: Array) -> Array:
-        """`[...]` from `[..., atoms]`."""
+        """Returns the expected values `[...]` of outputs `[..., atoms]`."""
         if self.config.atoms == 1:
             return outputs[..., 0]
         return jnp.sum(jax.nn.softmax(outputs) * self.atoms, axis=-1)
@@ -123,19 +124,21 @@ class QNetwork:
         return Head(self.num_actions, self.config)
 
 
-def blank_frames(env: Env, config: QNetworkConfig, count: int = 1) -> Array:
-    return jnp.stack([blank_observations(env, count)] * config.frames, axis=1)
+def blank_frames(env: Env, config: QNetworkConfig, count: int = 1) -> Observation:
+    """Returns `count` stacks of observations that are all zeros, `[count, frames, ...]`."""
+    blank = blank_observations(env, count)
+    return jax.tree.map(lambda x: jnp.stack([x] * config.frames, axis=1), blank)
 
 
 def check_torso(torso: Network, env: Env, config: QNetworkConfig) -> None:
     """Raises `UserError` unless a user's own `torso` gives a vector for each stack of frames."""
     require_network(torso, "network")
 
-    def features(key: Array) -> Any:
+    def features(key: Array) -> PyTree:
         frames = blank_frames(env, config, 3)
         return torso.apply(torso.init(key, frames), frames)
 
-    found = traced(features)
+    found = output_shapes(features)
     if getattr(found, "ndim", 0) != 2 or len(found) != 3:
         raise UserError(
             f"for 3 stacks of frames the network gives shapes {jax.tree.map(jnp.shape, found)}; "

@@ -1,8 +1,6 @@
 """DQN's presets."""
 
-from typing import Any
-
-from jaxzero.algorithms.common.presets import Preset
+from jaxzero.algorithms.common.presets import Preset, Settings
 
 MUON = {
     "name": "muon",
@@ -13,7 +11,7 @@ MUON = {
 }
 
 # An episode is 23 moves, so every iteration ends one in each lane.
-DQN_CATCH: dict[str, Any] = {
+DQN_CATCH: Settings = {
     "env": "catch",
     "iterations": 2300,
     "discount": 0.96,
@@ -25,7 +23,7 @@ DQN_CATCH: dict[str, Any] = {
     "evaluation": {"every": 0},
 }
 
-RAINBOW: dict[str, Any] = DQN_CATCH | {
+RAINBOW: Settings = DQN_CATCH | {
     "iterations": 3500,
     "network": DQN_CATCH["network"] | {"noisy": True, "atoms": 21, "value_min": 0, "value_max": 1},
     "self_play": DQN_CATCH["self_play"] | {"epsilon_start": 0, "epsilon_end": 0},
@@ -33,7 +31,7 @@ RAINBOW: dict[str, Any] = DQN_CATCH | {
 }
 
 NO_REPLAY = {"return_steps": 1, "trace_decay": 0.65, "target_steps": 0}
-PQN_CATCH: dict[str, Any] = DQN_CATCH | {
+PQN_CATCH: Settings = DQN_CATCH | {
     "iterations": 1800,
     "self_play": {"lanes": 128, "moves": 23},
     "replay": {"capacity": 0},
@@ -41,7 +39,7 @@ PQN_CATCH: dict[str, Any] = DQN_CATCH | {
     "optimizer": MUON,
 }
 
-DQN_CATCH_MEMORY: dict[str, Any] = PQN_CATCH | {
+DQN_CATCH_MEMORY: Settings = PQN_CATCH | {
     "iterations": None,
     "minutes": 10,
     "network": {"torso": "columns", "channels": 4, "width": 64, "layers": 1, "memory": 96},
@@ -49,7 +47,7 @@ DQN_CATCH_MEMORY: dict[str, Any] = PQN_CATCH | {
     "learn": NO_REPLAY | {"batch": 16, "updates": 4, "burn_in": 2},
 }
 
-DQN_CARTPOLE: dict[str, Any] = {
+DQN_CARTPOLE: Settings = {
     "env": "cartpole",
     "iterations": 300,
     "quick_compile": True,
@@ -69,7 +67,7 @@ DQN_CARTPOLE: dict[str, Any] = {
     "evaluation": {"every": 0},
 }
 
-DQN_BREAKOUT: dict[str, Any] = {
+DQN_BREAKOUT: Settings = {
     "env": "pgx:minatar-breakout",
     "minutes": 20,
     "cpu_devices": 4,
@@ -89,7 +87,7 @@ NATURE_NETWORK = {
     "layers": 1,
     "layer_norm": False,
 }
-DQN_PONG: dict[str, Any] = {
+DQN_PONG: Settings = {
     "env": "atari:pong",
     "iterations": 4000,
     "cpu_devices": 4,
@@ -108,7 +106,7 @@ DQN_PONG: dict[str, Any] = {
     "evaluation": {"every": 0},
 }
 
-DQN_MARIO: dict[str, Any] = {
+DQN_MARIO: Settings = {
     "env": "mario:1-1",
     "iterations": 50_000,
     "cpu_devices": 4,

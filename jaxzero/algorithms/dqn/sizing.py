@@ -5,7 +5,7 @@ import math
 
 import numpy as np
 
-from jaxzero.algorithms.common.history import move_spec
+from jaxzero.algorithms.common import move_spec
 from jaxzero.algorithms.common.scaling import LANES, Sizes, fill_device, largest_batch
 from jaxzero.algorithms.common.sizing import (
     LONG_GAME,
@@ -15,8 +15,8 @@ from jaxzero.algorithms.common.sizing import (
     ring_capacity,
 )
 from jaxzero.algorithms.dqn.config import DQNConfig
-from jaxzero.algorithms.dqn.torsos import LEAST_SIDE
-from jaxzero.envs.base import Env, observation_spec
+from jaxzero.algorithms.dqn.torsos import LEAST_SIDE, frame_shape
+from jaxzero.envs.base import Env
 from jaxzero.envs.random_play import largest_random_return
 from jaxzero.games.registry import may_have_faults
 
@@ -29,12 +29,12 @@ EMULATOR_GROWTH = 4
 
 
 def sized_for(env: Env) -> DQNConfig:
-    """Settings for a CPU, and five minutes. A screen gets Mnih et al.'s network.
+    """Returns settings for five minutes on a CPU. Screens get the network of Mnih et al.
 
     Errors are squared and rewards are never clipped. Huber's loss and clipping would both discount
     a rare large reward, so that the agent would refuse a good gamble.
     """
-    shape, alone = observation_spec(env).shape, env.num_players == 1
+    shape, alone = frame_shape(env), env.num_players == 1
     leading = _leading_axes(env)
     grid = shape[leading:]
     side = min(grid[:2]) if len(grid) in (2, 3) else 0
@@ -65,8 +65,8 @@ def sized_for(env: Env) -> DQNConfig:
 
 
 def _leading_axes(env: Env) -> int:
-    """How many axes come before the rows and columns, which are the largest two side by side."""
-    shape = observation_spec(env).shape
+    """Returns how many axes precede the rows and columns, which are the largest adjacent two."""
+    shape = frame_shape(env)
     sides = [min(pair) for pair in itertools.pairwise(shape[:4])]
     if not sides or max(sides) < 2 * sides[0]:
         return 0
@@ -75,7 +75,7 @@ def _leading_axes(env: Env) -> int:
 
 
 def _reward_scale(env: Env) -> float:
-    """What brings a large return within `RETURNS`."""
+    """Returns the factor on rewards that brings a large return within `RETURNS`."""
     size = env.max_return
     if size == Env.max_return and env.num_players == 1 and may_have_faults(env):
         size = largest_random_return(env) or size  # The game has not said.

@@ -4,9 +4,12 @@ import dataclasses
 from typing import Annotated, Literal
 
 import flax.linen as nn
+import jax
 import jax.numpy as jnp
 from jax import Array
 
+from jaxzero._utils.aliases import Observation
+from jaxzero._utils.trees import count_elements, flatten_batch
 from jaxzero.config.base import Bounds, Config, Count, Finite, Positive, SettingError, Whole
 from jaxzero.envs.base import Env, observation_spec
 from jaxzero.networks.config import Layers
@@ -19,34 +22,36 @@ LEAST_SIDE = {"mlp": 0, "columns": 1, "conv": 3, "nature": 36}
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class QNetworkConfig(Config):
+    """The kind and size of a Q-network."""
+
     torso: Literal["mlp", "columns", "conv", "nature"] = "mlp"
-    """Before the dense layers: nothing; a layer shared by a grid's columns; 3x3; Mnih et al.'s."""
+    """Before the dense layers: nothing, a layer per column, a 3x3 convolution, or Nature DQN."""
     frames: Annotated[int, Bounds(1, 64, "a whole number from 1 to 64")] = 1
-    """The newest observations of an episode that the network sees together."""
+    """Frame stacking: how many of the newest observations the network sees together."""
     leading_axes: Annotated[int, Bounds(0, 2, "0, 1 or 2")] = 0
     """How many of an observation's axes come before its rows, as channels or stacked frames."""
     channels: Count = 16
-    """From a column, or the first convolution. Mnih et al. have 32, and then twice as many."""
+    """Channels of a column, or of the first convolution. The Nature CNN has 32, and then 64."""
     width: Count = 128
     """Units in a dense layer."""
     layers: Layers = 2
     """Dense layers."""
     layer_norm: bool = True
-    """After each of them."""
+    """Apply LayerNorm after each dense layer."""
     memory: Whole = 0
-    """Units in a recurrent layer; 0 for none."""
+    """Units in a recurrent layer (a GRU); 0 has none."""
     dueling: bool = True
-    """Learn a position's value and each move's advantage apart (Wang et al., 2016)."""
+    """Dueling heads: learn a position's value and each move's advantage apart."""
     noisy: bool = False
-    """Explore through learned noise in the head's weights."""
+    """Noisy nets: explore through learned noise in the head's weights."""
     noise_scale: Positive = 0.5
-    """That noise's size at first."""
+    """The initial scale of that noise (sigma zero)."""
     atoms: Annotated[int, Bounds(1, 501, "a whole number from 1 to 501")] = 1
-    """Above 1, learn each return's distribution over this many values (Bellemare et al., 2017)."""
+    """C51: above 1, learn each return's distribution over this many atoms."""
     value_min: Finite = -10.0
     """The lowest atom, in units of the scaled rewards."""
     value_max: Finite = 10.0
-    """The highest."""
+    """The highest atom, in units of the scaled rewards."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -55,12 +60,17 @@ class QNetworkConfig(Config):
 
 
 class FrameTorso(nn.Module):
+    """The built-in torso. It scales uint8 observations to the range from 0 to 1."""
+
     config: QNetworkConfig
 
     @nn.compact
-    def __call__(self, frames: Array) -> Array:
+    def __call__(self, frames: Observation) -> Array:
         config = self.config
-        x = frames.astype(jnp.float32) / (255 if frames.dtype == jnp.uint8 else 1)
+        x = jax.tree.map(
+            lambda x: x.astype(jnp.float32) / (255 if x.dtype == jnp.uint8 else 1), frames
+        )
+        x = x if isinstance(x, jax.Array) else flatten_batch(x)
         x = x.reshape(len(x), -1, *x.shape[2 + config.leading_axes :])  # They count as frames.
         if config.torso == "columns":
             columns = jnp.moveaxis(x, 3, -1).reshape(len(x), -1, x.shape[3])
@@ -70,7 +80,7 @@ class FrameTorso(nn.Module):
         elif config.torso != "mlp":
             x = jnp.moveaxis(x, 1, 3).reshape(len(x), *x.shape[2:4], -1)
             for times, size, stride in NATURE if config.torso == "nature" else [(1, 3, 1)]:
-                x = nn.relu(convolved(x, times * config.channels, size, stride))
+                x = nn.relu(strided_convolution(x, times * config.channels, size, stride))
         x = x.reshape(len(x), -1)
         for _ in range(config.layers):
             x = dense(config.width, x)
@@ -78,8 +88,8 @@ class FrameTorso(nn.Module):
         return x
 
 
-def convolved(x: Array, channels: int, size: int, stride: int) -> Array:
-    """A new convolution of `[B, H, W, C]`, with no padding, and a `size` that `stride` divides.
+def strided_convolution(x: Array, channels: int, size: int, stride: int) -> Array:
+    """Applies a new unpadded convolution to `[B, H, W, C]`, whose `size` `stride` divides.
 
     It is one dense layer and some shifts, whose gradient stays fast inside a loop on a CPU.
     """
@@ -97,8 +107,15 @@ def convolved(x: Array, channels: int, size: int, stride: int) -> Array:
     return sum(part[shift] for part, shift in zip(parts, shifts, strict=True))  # type: ignore[return-value]
 
 
+def frame_shape(env: Env) -> tuple[int, ...]:
+    """Returns the shape of an observation. A pytree counts as one flat vector."""
+    spec = observation_spec(env)
+    return spec.shape if isinstance(spec, jax.ShapeDtypeStruct) else (count_elements(spec),)
+
+
 def make_frame_torso(env: Env, config: QNetworkConfig) -> FrameTorso:
-    shape, side = observation_spec(env).shape, LEAST_SIDE[config.torso]
+    """Makes the torso that `config` names, or refuses one that does not suit the observations."""
+    shape, side = frame_shape(env), LEAST_SIDE[config.torso]
     grid = shape[config.leading_axes :]
     if side and (len(grid) not in (2, 3) or min(grid[:2]) < side):
         raise SettingError(

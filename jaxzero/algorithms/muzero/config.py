@@ -20,26 +20,30 @@ Unroll = Annotated[int, Bounds(1, 100, "a whole number from 1 to 100")]
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class ReplayConfig(PriorityConfig):
+    """The prioritised replay buffer."""
+
     capacity: Count = 2**17
-    """Positions kept, over all lanes. A game's last one counts too."""
+    """The size of the replay buffer in positions, over all lanes. Final positions count too."""
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class LearnConfig(UpdateConfig):
+    """The gradient updates, and the targets that they learn."""
+
     batch: Count = 256
-    """Runs of positions per update, over all devices."""
+    """The batch size: sequences of positions per update, over all devices."""
     value_weight: NonNegative = 1.0
-    """Of the value loss, against the policy loss."""
+    """The weight of the value loss, relative to the policy loss."""
     unroll: Unroll = 5
-    """Moves that the model makes from each sampled position."""
+    """Unroll steps: the moves that the model makes from each sampled position."""
     return_steps: Steps = 10
-    """A value target is this many moves' rewards, and then a value."""
+    """The n of the n-step return: a value target has this many rewards, and then a value."""
     bootstrap: Literal["search", "network"] = "search"
-    """That value: the search's, as it was stored, or the network's as it is now."""
+    """The value that a return bootstraps from: the stored search's, or the present network's."""
     reanalyse_share: Share = 0.0
-    """Of each batch: the runs that are searched again, for fresh targets."""
+    """The share of each batch that is searched again for fresh targets (Reanalyse)."""
     consistency_weight: NonNegative = 0.0
-    """Of the loss that draws each unrolled latent towards that of the real observation."""
+    """The weight of EfficientZero's loss, which draws unrolled latents towards the real ones."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -50,14 +54,16 @@ class LearnConfig(UpdateConfig):
 
     @property
     def run_length(self) -> int:
-        """The positions that one example's targets read."""
+        """The number of positions that one example's targets read."""
         return self.unroll + self.return_steps + 1
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class MuZeroConfig(BootstrappingConfig):
+    """The settings of MuZero. `jaxzero train muzero --help` describes each one."""
+
     discount: Share = 1.0
-    """Per move, on rewards and in the search."""
+    """The discount factor (gamma) per move, in the targets and in the search."""
     network: WorldModelConfig = WorldModelConfig()
     search: SearchConfig = SearchConfig(simulations=8, prior_temperature=2.0)
     """The search of self-play and reanalysis."""

@@ -12,13 +12,14 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from jaxzero._utils.aliases import Observation
 from jaxzero.algorithms.common.networks import make_torso
 from jaxzero.config.base import Bounds, Count
 from jaxzero.envs.base import Env
 from jaxzero.networks.base import Network
 from jaxzero.networks.config import Layers, NetworkConfig, SomeLayers
-from jaxzero.networks.policy_value import action_parts, head, policy_and_more
-from jaxzero.networks.torsos import INITIALISER, Features, add_shared, dense, normalise
+from jaxzero.networks.heads import action_head, action_parts, head
+from jaxzero.networks.torsos import INITIALISER, Features, add_shared, cast, dense, normalise
 from jaxzero.networks.world_model import SIGNS, WorldModel
 
 Bins = Annotated[int, Bounds(2, 2001, "a whole number from 2 to 2001")]
@@ -26,28 +27,30 @@ Bins = Annotated[int, Bounds(2, 2001, "a whole number from 2 to 2001")]
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class WorldModelConfig(NetworkConfig):
-    """The torso is the representation's. The dynamics and prediction have its `width`."""
+    """The model's size. The torso is the representation network, and the others have its width."""
 
     blocks: Layers = 1
     """Residual blocks in the torso, of two layers each."""
     latent: Count = 64
-    """Numbers in a latent state."""
+    """The size of a latent state."""
     part_latent: Count = 16
-    """And more for each column, peg or cell, where those are the torso's parts and the actions."""
+    """Further latent units for each column, peg or cell, where those are the actions."""
     dynamics_blocks: SomeLayers = 1
     """Residual blocks in the dynamics, of two layers each."""
     bins: Bins = 21
-    """In the distribution of a reward or a value, from -max_return to max_return."""
+    """Bins in the categorical distribution of a reward or value, over -max_return to max_return."""
 
 
 class Representation(nn.Module):
+    """MuZero's h: from an observation to a latent state."""
+
     torso: nn.Module
     num_actions: int
     config: WorldModelConfig
 
     @nn.compact
-    def __call__(self, observation: Array) -> Features:
-        config, features = self.config, self.torso(observation.astype(self.config.dtype))
+    def __call__(self, observation: Observation) -> Features:
+        config, features = self.config, self.torso(cast(observation, self.config.dtype))
         parts = action_parts(features, self.num_actions)
         return Features(
             normalise(dense(config.latent, features.whole)),
@@ -56,6 +59,8 @@ class Representation(nn.Module):
 
 
 class Dynamics(nn.Module):
+    """MuZero's g: from a latent state and an action to the next one, a reward and a sign."""
+
     num_actions: int
     config: WorldModelConfig
 
@@ -79,13 +84,15 @@ class Dynamics(nn.Module):
 
 
 class Prediction(nn.Module):
+    """MuZero's f: from a latent state to the logits of a policy and of a value."""
+
     num_actions: int
     config: WorldModelConfig
 
     @nn.compact
     def __call__(self, latent: Features) -> tuple[Array, Array]:
         hidden = latent._replace(whole=nn.relu(dense(self.config.width, latent.whole)))
-        return policy_and_more(hidden, self.num_actions, self.config.bins)
+        return action_head(hidden, self.num_actions, self.config.bins)
 
 
 class Projection(nn.Module):
@@ -104,6 +111,7 @@ class Projection(nn.Module):
 
 
 def make_world_model(env: Env, config: WorldModelConfig) -> WorldModel:
+    """Makes the built-in model for `env`."""
     modules = (
         Representation(make_torso(env, config), env.num_actions, config),
         Dynamics(env.num_actions, config),

@@ -1,12 +1,10 @@
 """MuZero's presets."""
 
-from typing import Any
-
-from jaxzero.algorithms.common.presets import Preset
+from jaxzero.algorithms.common.presets import Preset, Settings
 
 # Values are in units of 500, so a scale of 5 makes a move's worth of life about half a logit.
 CARTPOLE_SEARCH = {"value_scale": 5.0, "prior_temperature": 1.2}
-MUZERO_CARTPOLE: dict[str, Any] = {
+MUZERO_CARTPOLE: Settings = {
     "env": "cartpole",
     "iterations": 200,
     "discount": 0.99,
@@ -20,7 +18,7 @@ MUZERO_CARTPOLE: dict[str, Any] = {
     "evaluation": {"every": 0},
 }
 
-MUZERO_TIC_TAC_TOE: dict[str, Any] = {
+MUZERO_TIC_TAC_TOE: Settings = {
     "env": "tic-tac-toe",
     "iterations": 150,
     "network": {"width": 128, "blocks": 1, "latent": 64, "bins": 5},
@@ -31,7 +29,7 @@ MUZERO_TIC_TAC_TOE: dict[str, Any] = {
     "evaluation": {"every": 0},
 }
 
-MUZERO_CONNECT_FOUR: dict[str, Any] = {
+MUZERO_CONNECT_FOUR: Settings = {
     "env": "connect-four",
     "minutes": 20,
     "cpu_devices": 4,

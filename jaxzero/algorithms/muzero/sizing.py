@@ -14,7 +14,7 @@ from jaxzero.algorithms.common.sizing import (
     ring_capacity,
 )
 from jaxzero.algorithms.muzero.config import MuZeroConfig
-from jaxzero.algorithms.muzero.history import slot_spec
+from jaxzero.algorithms.muzero.targets import slot_spec
 from jaxzero.envs.base import Env
 from jaxzero.search.planner import tree_bytes
 
@@ -25,7 +25,7 @@ MAX_BINS = 101
 
 
 def sized_for(env: Env) -> MuZeroConfig:
-    """Settings for a CPU: fewer lanes and a smaller ring as positions grow, and five minutes."""
+    """Returns settings for five minutes on a CPU. Large positions get fewer lanes and slots."""
     capacity = ring_capacity(slot_spec(env, {}), MAX_CAPACITY)
     lanes = power_of_two(min(capacity / (4 * MOVES), most_lanes(env)), low=8, high=128)
     batch = power_of_two(2 * lanes, low=64, high=256)

@@ -9,7 +9,7 @@ import numpy as np
 from jax import Array
 
 from jaxzero._utils.masks import highest
-from jaxzero.agents.base import Agent, Decision, choose_among, memoryless
+from jaxzero.agents.base import Agent, Decision, choose_among, memoryless_agent
 from jaxzero.envs.base import Env
 from jaxzero.envs.batched import TimeStep
 from jaxzero.errors import UserError
@@ -44,7 +44,9 @@ def discard_only_agent(env: Env) -> Agent:
     game = _require_lost_cities(env, "discard-only")
     action = np.arange(game.num_actions)
     wanted = np.where(action < 2 * game.hand_size, action % 2 == 1, action == 2 * game.hand_size)
-    agent = memoryless(lambda _, key, now: choose_among(key, now.legal & wanted, 0.0 * now.player))
+    agent = memoryless_agent(
+        lambda _, key, now: choose_among(key, now.legal & wanted, 0.0 * now.player)
+    )
     return agent._replace(estimates=False)
 
 
@@ -57,7 +59,7 @@ def heuristic_agent(env: Env) -> Agent:
         ratings = jnp.where(now.legal, rate(game.view(now.observation)), -jnp.inf)
         return choose_among(key, highest(ratings), 0.0 * now.player)
 
-    return memoryless(decide, HeuristicWeights())._replace(estimates=False)
+    return memoryless_agent(decide, HeuristicWeights())._replace(estimates=False)
 
 
 def _require_lost_cities(env: Env, bot: str) -> LostCities:

@@ -7,7 +7,7 @@ import numpy as np
 from jax import Array
 
 from jaxzero.games.lost_cities.rules import LostCities, View
-from jaxzero.networks.policy_value import head
+from jaxzero.networks.heads import head
 from jaxzero.networks.torsos import dense
 
 

@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxzero.agents.base import Agent, Decision, memoryless
+from jaxzero.agents.base import Agent, Decision, memoryless_agent
 from jaxzero.envs.base import Env
 from jaxzero.envs.batched import TimeStep
 from jaxzero.errors import UserError
@@ -66,4 +66,4 @@ def optimal_agent(env: Env) -> Agent:
         action = jnp.where(rolls, ROLL, HOLD)
         return Decision(action, jax.nn.one_hot(action, 2), 2 * chances.max(axis=1) - 1)
 
-    return memoryless(decide, winning_chances(env.goal))
+    return memoryless_agent(decide, winning_chances(env.goal))

@@ -7,8 +7,7 @@ import jaxzero as jz
 from jaxzero.algorithms.deep_cfr.config import RegretConfig, TraversalConfig
 from jaxzero.algorithms.deep_cfr.external import sample_externally
 from jaxzero.algorithms.deep_cfr.outcome import sample_outcomes
-from jaxzero.algorithms.deep_cfr.regrets import current_policy, regret_examples
-from jaxzero.algorithms.deep_cfr.visits import Advice
+from jaxzero.algorithms.deep_cfr.regrets import Advice, current_policy, regret_examples
 from jaxzero.exact.game_tree import in_proportion
 from tests.support import KEY, ExtraTurn, assert_same, tiny_cfr
 

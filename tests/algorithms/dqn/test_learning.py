@@ -8,7 +8,8 @@ import pytest
 
 import jaxzero as jz
 from jaxzero._utils.memory import size_in_bytes
-from jaxzero.algorithms.dqn.updating import after_update, draw_runs
+from jaxzero.algorithms.dqn.algorithm import move_target
+from jaxzero.algorithms.dqn.targets import draw_sequences
 from jaxzero.runs.player import state_shapes
 from jaxzero.storage.tables import fitted, flattened
 from jaxzero.training.devices import DeviceLayout, make_mesh
@@ -116,9 +117,9 @@ def test_the_targets_period_does_not_drift():
     shared = jax.jit(algorithm.init)(KEY).shared._replace(
         params=np.float32(0), target=np.float32(0)
     )
-    sync, copies = jax.jit(after_update, static_argnums=0), set()
+    sync, copies = jax.jit(move_target, static_argnums=0), set()
     for steps in range(10, 15_001, 10):
-        shared = sync(algorithm.config, shared, np.float32(steps))
+        shared = sync(algorithm.config, shared._replace(params=np.float32(steps)))
         copies.add(int(shared.target))
         if steps == 7770:
             shared = fitted(flattened(shared), shared, "a checkpoint")
@@ -152,7 +153,7 @@ def test_with_no_replay_lanes_take_turns_and_no_move_of_an_episode_is_always_mis
         learn={"batch": 4, "updates": 3},
     )
     state = jax.device_put(trained(algorithm)[0])
-    draws = jax.jit(jax.vmap(lambda key: draw_runs(algorithm.config, state, key, 4)))(
+    draws = jax.jit(jax.vmap(lambda key: draw_sequences(algorithm.config, state, key, 4)))(
         jax.random.split(KEY, 20)
     )
     assert (draws.lane == np.arange(4, 8)).all()

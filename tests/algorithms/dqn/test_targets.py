@@ -12,9 +12,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import jaxzero as jz
-from jaxzero.algorithms.dqn.agent import Recall, look
-from jaxzero.algorithms.dqn.targets import make_examples, projected
-from jaxzero.algorithms.dqn.torsos import convolved
+from jaxzero.algorithms.dqn.agent import Recall, q_values_and_recall
+from jaxzero.algorithms.dqn.targets import make_examples, project_onto_atoms
+from jaxzero.algorithms.dqn.torsos import strided_convolution
 from tests.support import CONNECT_FOUR, KEY, Counter, ExtraTurn, tiny_dqn
 
 FLAT = jz.Network(lambda key, frames: {}, lambda params, frames: frames.reshape(len(frames), -1))
@@ -120,7 +120,7 @@ def test_targets_agree_with_a_plain_loop(switches, seed):
 
 @pytest.mark.parametrize(("reward", "atom"), [(0, 5), (9, 10)])
 def test_an_end_puts_all_the_mass_on_one_atom(reward, atom):
-    shares = projected(jnp.full(11, reward), jnp.full(11, 1 / 11), np.linspace(-5, 5, 11))
+    shares = project_onto_atoms(jnp.full(11, reward), jnp.full(11, 1 / 11), np.linspace(-5, 5, 11))
     np.testing.assert_allclose(shares, np.eye(11)[atom], atol=1e-6)
 
 
@@ -162,7 +162,7 @@ def test_a_stored_memory_and_a_burn_in_give_the_q_values_that_the_actor_saw():
     network, batched = algorithm.network, jz.BatchedEnv(Longer())
 
     def move(carry, _):
-        q, recall = look(network, params, carry[1], batched.observe(carry[0]))
+        q, recall = q_values_and_recall(network, params, carry[1], batched.observe(carry[0]))
         return (batched.advance(carry[0], jnp.zeros(1, int), KEY), recall), q[0]
 
     _, seen = jax.jit(
@@ -199,7 +199,7 @@ class Convolved(nn.Module):
 
     @nn.compact
     def __call__(self, x):
-        return convolved(x, 5, self.size, self.stride)
+        return strided_convolution(x, 5, self.size, self.stride)
 
 
 @pytest.mark.parametrize(("size", "stride"), [(8, 4), (4, 2), (3, 1)])

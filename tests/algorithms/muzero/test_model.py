@@ -11,7 +11,7 @@ import pytest
 import jaxzero as jz
 from jaxzero._utils.masks import mask_logits
 from jaxzero.algorithms.muzero.loss import unroll
-from jaxzero.algorithms.muzero.reanalyse import reanalysed
+from jaxzero.algorithms.muzero.targets import reanalyse
 from jaxzero.search.model import mover_view
 from tests.support import CONNECT_FOUR, KEY, TIC_TAC_TOE, ExtraTurn, at, tiny_muzero
 
@@ -127,7 +127,7 @@ def test_reanalyse_searches_its_share_as_far_as_targets_read(bootstrap, length):
     runs |= {"policy": jnp.ones((8, 5, 2)), "legal": jnp.ones((8, 5, 2), bool)}
     runs["last"] = jnp.zeros((8, 5), bool).at[0, 1].set(True)
     config = tiny_muzero(learn={"reanalyse_share": 0.25, "bootstrap": bootstrap}).config.learn
-    fresh, searched = reanalysed(planner, 7, KEY, runs, config), np.zeros((8, 5), bool)
+    fresh, searched = reanalyse(planner, 7, KEY, runs, config), np.zeros((8, 5), bool)
     searched[:2, :length] = True
     assert (fresh["value"] == np.where(searched & ~runs["last"], 7, 1)).all()
     assert (fresh["policy"][..., 0] == np.where(searched & ~runs["last"], 0.5, 1)).all()

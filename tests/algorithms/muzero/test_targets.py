@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import jaxzero as jz
-from jaxzero.algorithms.muzero.returns import n_step_values, unrolled
+from jaxzero.algorithms.muzero.targets import n_step_values, unroll_targets
 from jaxzero.networks.categorical import expected, squash, two_hot, unsquash
 from tests.support import KEY, TIC_TAC_TOE, Counter, ExtraTurn, assert_same, tiny_muzero
 
@@ -143,7 +143,7 @@ def targets(runs, steps, discount, from_network):
     values = n_step_values(
         runs, UNROLL + 1, steps, discount, jnp.negative if from_network else None
     )
-    return unrolled(KEY, runs, values)
+    return unroll_targets(KEY, runs, values)
 
 
 @given(st.integers(0, 2**31), st.integers(0, LENGTH - UNROLL - 1), st.floats(0, 1), st.booleans())

@@ -1,0 +1,127 @@
+"""Value targets that follow the player to move: n-step returns, lambda returns and GAE.
+
+Every reward and value is from the view of the player to move. A move's `discount` carries the value
+of the next position back to that player, so it is signed: the discount factor times
+`Transition.sign`. That makes these targets right for one player, for two who alternate, and for two
+who may move twice in a row.
+"""
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jax.typing import ArrayLike
+
+
+def lambda_returns(
+    rewards: Array, discounts: Array, next_values: Array, lambda_: ArrayLike
+) -> Array:
+    """Computes TD(lambda) returns, which mix the n-step returns of every length.
+
+    Args:
+        rewards: what each move paid to its player, `[T, B]`.
+        discounts: the discount factor times `Transition.sign`, `[T, B]`. It is negative where the
+            opponent moves next, and 0 where the game ends.
+        next_values: the value of the position after each move, for whoever moves there, `[T, B]`.
+        lambda_: from 0, for one-step returns, to 1, for Monte Carlo returns. It may be `[T, B]`:
+            make it 0 where a move limit truncates a game, so that no return reaches into the next.
+
+    Returns:
+        The return of each move for its player, `[T, B]`. The last ones bootstrap from the last
+        of `next_values`.
+
+    Example:
+        >>> import jaxzero as jz
+        >>> import jax.numpy as jnp
+        >>> rewards = jnp.array([0.0, 0.0, 1.0])  # The first player wins with the third move.
+        >>> signs = jnp.array([-1.0, -1.0, 0.0])
+        >>> jz.lambda_returns(rewards, signs, jnp.zeros(3), 0.5).tolist()
+        [0.25, -0.5, 1.0]
+    """
+    terms = rewards + discounts * (1 - lambda_) * next_values
+    return discounted_sums(terms, discounts * lambda_, next_values[-1])
+
+
+def gae(
+    rewards: Array, discounts: Array, values: Array, next_values: Array, lambda_: ArrayLike
+) -> Array:
+    """Computes generalised advantage estimates (Schulman et al., 2016).
+
+    Args:
+        rewards: what each move paid to its player, `[T, B]`.
+        discounts: the discount factor times `Transition.sign`, `[T, B]`.
+        values: the value of the position before each move, for its player, `[T, B]`.
+        next_values: the value of the position after each move, for whoever moves there, `[T, B]`.
+        lambda_: as in `lambda_returns`.
+
+    Returns:
+        The advantage of each move for its player, `[T, B]`.
+    """
+    return lambda_returns(rewards, discounts, next_values, lambda_) - values
+
+
+def n_step_returns(rewards: Array, discounts: Array, next_values: Array, steps: int) -> Array:
+    """Computes n-step returns: the discounted rewards of some moves, and then a value.
+
+    To bootstrap where a move limit truncates a game, add `discounts * next_values` to that move's
+    reward, and make its discount 0.
+
+    Args:
+        rewards: what each move paid to its player, `[T, B]`.
+        discounts: the discount factor times `Transition.sign`, `[T, B]`.
+        next_values: the value of the position after each move, for whoever moves there, `[T, B]`.
+        steps: how many moves a return follows, at least 1. Those near the end follow fewer.
+
+    Returns:
+        The return of each move for its player, `[T, B]`.
+    """
+    if steps < 1:
+        raise ValueError(f"steps is {steps}; a return follows at least 1 move")
+    length, padding = len(rewards), [(0, 0), (0, 1)]
+    rewards, discounts = (jnp.pad(x.T, padding) for x in (rewards, discounts))
+    stops = jnp.broadcast_to(jnp.arange(length + 1) == length, rewards.shape)
+    sums, weights, reached = n_step_sums(rewards, discounts, stops, length, steps)
+    return (sums + weights * jnp.take_along_axis(next_values.T, reached - 1, axis=1)).T
+
+
+def discounted_sums(terms: Array, discounts: Array, last: Array) -> Array:
+    """Solves `sums[t] = terms[t] + discounts[t] * sums[t + 1]` backwards along the first axis.
+
+    Args:
+        terms: `[T, ...]`.
+        discounts: `[T, ...]`.
+        last: the sum that follows the last step, `[...]`.
+    """
+
+    def step_back(later: Array, step: tuple[Array, Array]) -> tuple[Array, Array]:
+        term, discount = step
+        return (total := term + discount * later), total
+
+    return jax.lax.scan(step_back, last.astype(terms.dtype), (terms, discounts), reverse=True)[1]
+
+
+def n_step_sums(
+    rewards: Array, discounts: Array, stops: Array, count: int, steps: int
+) -> tuple[Array, Array, Array]:
+    """Follows sequences for up to `steps` moves, from each of their first `count` positions.
+
+    Args:
+        rewards: `[B, length]`.
+        discounts: the signed discounts, `[B, length]`.
+        stops: bool `[B, length]`: the positions whose moves are not followed, such as last ones.
+        count: how many starting positions each sequence has.
+        steps: the most moves to follow.
+
+    Returns:
+        Three arrays `[B, count]`: the discounted rewards, for the player of the first move; the
+        signed weight of the value of the position reached; and the index of that position.
+    """
+    rows = jnp.arange(len(stops))[:, None]
+    rewards, discounts = jnp.where(stops, 0, rewards), jnp.where(stops, 1, discounts)
+
+    def step(_: Array, carry: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+        total, weight, at = carry
+        total += weight * rewards[rows, at]
+        return total, weight * discounts[rows, at], at + ~stops[rows, at]
+
+    start = jnp.tile(jnp.arange(count), (len(rows), 1))
+    return jax.lax.fori_loop(0, steps, step, (jnp.zeros(start.shape), jnp.ones(start.shape), start))
