@@ -8,6 +8,7 @@ import numpy as np
 import tyro
 
 import jaxzero as jz
+from jaxzero.algorithms.common import learning_params
 
 POINTS = 5
 
@@ -45,7 +46,7 @@ def main(preset: str = "dqn-catch", iterations: int = 500) -> None:
     before = trained[0].with_progress(0)
     after = [jax.jit(algorithm.update)(jax.device_put(before, device))[0] for device in devices]
     old, on_cpu, other = (
-        np.concatenate(jax.tree.leaves(jax.device_get(state.shared.learning)), axis=None)
+        np.concatenate(jax.tree.leaves(jax.device_get(learning_params(state.shared))), axis=None)
         for state in (before, *after)
     )
     difference = np.linalg.norm(other - on_cpu) / np.linalg.norm(on_cpu - old)
