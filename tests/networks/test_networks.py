@@ -70,7 +70,7 @@ def test_line_views_are_numbered_as_a_plain_loop_reads_them():
 
 
 def test_the_cube_torso_counts_each_lines_beads_and_lowest_free_cells():
-    weights, empty_board, _ = cube._numbering(4)
+    weights, empty_board, _ = cube._line_encoding(4)
     rng = np.random.default_rng(0)
     heights, owners = rng.integers(5, size=(16, 1)), rng.integers(2, size=(16, 4))
     mine, theirs = ((np.arange(4) < heights) & (owners == player) for player in (0, 1))

@@ -104,7 +104,7 @@ def test_the_other_algorithms_files_are_refused(runs, tiny_run, tmp_path, capsys
     assert re.search(
         "init_examples: it has no array.*\n.*init_from: .* not fit", capsys.readouterr().err
     )
-    with pytest.raises(jz.UserError, match="it is AlphaZero there, and MuZero here"):
+    with pytest.raises(jz.UserError, match="it is alphazero there, and muzero here"):
         jz.load(tiny_run.path, tiny_muzero())
     with pytest.raises(jz.UserError, match=r"give a jaxzero\.MuZeroConfig"):
         jz.muzero(tiny_run.env, tiny_run.config)
