@@ -12,6 +12,7 @@ import psutil
 from jaxzero._utils.hosts import on_host
 from jaxzero._utils.memory import require_room, size_in_bytes
 from jaxzero.algorithms.base import Algorithm, Metrics, TrainState
+from jaxzero.algorithms.check import check_shapes
 from jaxzero.algorithms.config import RunConfig
 from jaxzero.config.base import SettingError
 from jaxzero.envs.check import check_env
@@ -80,6 +81,8 @@ class Job:
             )
         if "env" in algorithm.own_parts and not begun:
             check_env(algorithm.env)
+        if "algorithm" in algorithm.own_parts and not begun:
+            check_shapes(algorithm)
         layout, shapes = DeviceLayout(make_mesh(config), len(runs)), state_shapes(algorithm)
         algorithm.check_devices(layout.mesh.size)
         algorithms = [run.algorithm for run in runs]

@@ -81,3 +81,14 @@ def test_the_same_command_continues_a_users_algorithm_and_refuses_another(tmp_pa
         jz.train(Counting, out=tmp_path, resume=True, **QUICK)
     run = train(tmp_path, resume=True)
     assert (run.finished, run.config.rate) == (True, 0.2)
+
+
+class Growing(Bandit):
+    def learn(self, state, axis_name):
+        return state._replace(shared=state.shared._replace(trace=jnp.ones(3))), {}
+
+
+def test_an_algorithm_that_breaks_the_contract_is_refused_before_it_gets_a_folder(tmp_path):
+    with pytest.raises(jz.UserError, match=r"Growing: the phase 'learn' .*trace"):
+        jz.train(Growing, out=tmp_path / "run", **QUICK)
+    assert not (tmp_path / "run").exists()
