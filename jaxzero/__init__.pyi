@@ -6,7 +6,7 @@ from .agents.base import Agent, Decision, memoryless_agent
 from .agents.trained import network_agent
 from .algorithms.alphazero.build import alphazero
 from .algorithms.alphazero.config import AlphaZeroConfig
-from .algorithms.alphazero.loss import policy_value_loss
+from .algorithms.alphazero.examples import policy_value_loss
 from .algorithms.base import Algorithm, TrainState, merge, split
 from .algorithms.check import check_algorithm
 from .algorithms.collectives import device_count, sum_over_devices
@@ -22,7 +22,7 @@ from .algorithms.deep_cfr.config import DeepCFRConfig
 from .algorithms.deep_cfr.regrets import regret_loss, strategy_loss
 from .algorithms.dqn.build import dqn
 from .algorithms.dqn.config import DQNConfig
-from .algorithms.dqn.loss import q_loss
+from .algorithms.dqn.targets import q_loss
 from .algorithms.muzero.build import muzero
 from .algorithms.muzero.config import MuZeroConfig
 from .algorithms.muzero.loss import muzero_loss
@@ -58,6 +58,7 @@ from .search.config import SearchConfig
 from .search.learned import make_learned_planner
 from .search.planner import Plan, make_planner
 from .training.api import resume, train
+from .training.callbacks import Iteration
 from .viz.model import ModelView
 from .viz.scene import Cell, Grid
 
@@ -80,6 +81,7 @@ __all__ = [
     "Env",
     "GameTree",
     "Grid",
+    "Iteration",
     "Lanes",
     "LanesConfig",
     "Learner",

@@ -88,7 +88,10 @@ The run loop adds up `env_steps` and `updates`, and stops if `diverged` is set. 
 figure that an iteration does not have.
 """
 
-Phase = Callable[[TrainState, str | None], tuple[TrainState, Metrics]]
+PhaseResult = tuple[TrainState, Metrics]
+"""The new state, and the metrics of the work that led to it."""
+
+Phase = Callable[[TrainState, str | None], PhaseResult]
 """One part of an iteration: `(state, axis_name) -> (state, metrics)`."""
 
 
@@ -213,7 +216,7 @@ class Algorithm(abc.ABC):
             The agent.
         """
 
-    def step(self, state: TrainState, axis_name: str | None = None) -> tuple[TrainState, Metrics]:
+    def step(self, state: TrainState, axis_name: str | None = None) -> PhaseResult:
         """Runs one iteration, which is every phase in turn.
 
         Schedules advance only with a budget in iterations. Otherwise, use `state.with_progress`.
@@ -313,7 +316,7 @@ class Algorithm(abc.ABC):
 
     def check_metrics(self, metrics: Metrics) -> None:
         """Raises `UserError` if an iteration's `metrics`, on the host, show a fault."""
-        if metrics.get("illegal_moves") and not metrics["diverged"]:
+        if metrics.get("illegal_moves"):
             raise UserError(
                 f"self-play made {metrics['illegal_moves']:,} illegal moves in an iteration; mask "
                 "the choice of action with timestep.legal, as jaxzero.mask_logits does"
@@ -357,7 +360,7 @@ class Stepwise(Algorithm):
         """Returns whether enough is stored to learn from."""
 
     @abc.abstractmethod
-    def update(self, state: TrainState, axis_name: str | None = None) -> tuple[TrainState, Metrics]:
+    def update(self, state: TrainState, axis_name: str | None = None) -> PhaseResult:
         """Makes one gradient update. Returns the new state and the update's metrics."""
 
     @abc.abstractmethod

@@ -185,9 +185,9 @@ def _run_on_two_devices(algorithm: Algorithm, first: TrainState, iterations: int
         metrics = with_default_metrics(metrics)
         if fault := int(metrics.get("game_fault", 0)):
             raise UserError(game_fault(algorithm.env, fault))
+        algorithm.check_metrics(metrics)
         if metrics["diverged"]:
             raise UserError("the loss or the weights are not finite; look for a log or a division")
-        algorithm.check_metrics(metrics)
     return merge(state)
 
 

@@ -10,7 +10,6 @@ from jaxzero.agents.base import Agent
 from jaxzero.algorithms.base import Algorithm, TrainState
 from jaxzero.algorithms.config import EvaluationConfig
 from jaxzero.config.base import blaming
-from jaxzero.envs.base import Env
 from jaxzero.evaluation.arena import play_matches, require_playable, usual_opening_moves
 from jaxzero.exact.enumeration import exploitable_tree
 from jaxzero.runs.agents import make_agent
@@ -40,7 +39,7 @@ class Evaluator:
         self._algorithms = algorithms if _agents_read(first, swept) else [first] * len(algorithms)
         self._agents: dict[tuple[int, int | None], Agent] = {}
         with blaming("evaluation.opponents"):
-            self._opponents = _make_opponents(first.env, config)
+            self._opponents = _make_opponents(first, config)
         with blaming("evaluation.simulations"):
             learner = self.agent(0, config.simulations)
         if self._opponents:
@@ -86,9 +85,10 @@ def _agents_read(algorithm: Algorithm, names: Collection[str]) -> bool:
     return any(name.partition(".")[0] in algorithm.agent_settings for name in names)
 
 
-def _make_opponents(env: Env, config: EvaluationConfig) -> dict[str, Agent | None]:
+def _make_opponents(algorithm: Algorithm, config: EvaluationConfig) -> dict[str, Agent | None]:
     if not config.every:
         return {}
-    if env.num_players == 1:
+    if algorithm.env.num_players == 1:
         return {"alone": None}
-    return {name: make_agent(name, env) for name in config.opponents}
+    own = algorithm if set(algorithm.own_parts) - {"env"} else None
+    return {name: make_agent(name, algorithm.env, algorithm=own) for name in config.opponents}

@@ -7,7 +7,7 @@ import optax
 import pytest
 
 import jaxzero as jz
-from jaxzero.algorithms.alphazero.loss import policy_value_loss
+from jaxzero.algorithms.alphazero.examples import policy_value_loss
 from jaxzero.algorithms.common.optimizer import make_optimizer, rate_share
 from jaxzero.algorithms.config import OptimizerConfig
 from tests.support import KEY, TIC_TAC_TOE, assert_same, at, tiny

@@ -55,7 +55,7 @@ def test_every_command_works_and_a_resume_is_exact(spread, call, monkeypatch):
     ratings = succeeds(f"tournament whole {run}@2 random {MINE} --games 4 --json")
     assert len(json.loads(ratings)["ratings"]) == len(seeds) + 2
     monkeypatch.setattr("sys.stdin", io.StringIO("4\nhint\nquit\n"))
-    assert "plays" in succeeds(f"play {run} {MINE}")
+    assert "Hint: " in succeeds(f"play {run} {MINE}")
     succeeds(f"report whole {MINE} --out report.html --games 1")
     assert "No games" not in Path("report.html").read_text(encoding="utf-8")
 

@@ -66,7 +66,8 @@ def test_untuned_settings_fit_dict_observations(preset):
 
 @pytest.mark.slow
 def test_dqn_learns_what_only_one_leaf_of_a_dict_shows():
-    algorithm = tiny_dqn(DictCorridor(), iterations=150, optimizer={"learning_rate": 0.01})
+    learn = {"reward_scale": 0.1, "return_steps": 1, "updates": 8}
+    algorithm = tiny_dqn(DictCorridor(), iterations=150, learn=learn)
     agent = algorithm.agent(trained(algorithm)[0].shared.params)
     assert jz.play_match(algorithm.env, agent, None, 32, KEY).mean_return == 40
 
@@ -142,7 +143,7 @@ def test_batch_norm_and_dropout_go_through_sharding_resume_and_export(name, tmp_
     run.export(file := tmp_path / "weights.safetensors")
     exported = jz.load(file, algorithm)
     assert_same(exported.params, run.params)
-    moves = "J K" if name == "deep-cfr" else "5"
+    moves = "JK" if name == "deep-cfr" else "5"
     assert exported.analyse(moves, 0).value == run.analyse(moves, 0).value
 
 

@@ -1,6 +1,5 @@
 """AlphaZero: self-play with a tree search, and a network that learns from the search's results."""
 
-import dataclasses
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -19,15 +18,15 @@ from jaxzero.algorithms.alphazero import examples as stored
 from jaxzero.algorithms.alphazero.config import AlphaZeroConfig
 from jaxzero.algorithms.alphazero.forks import Fork, offer_and_take
 from jaxzero.algorithms.alphazero.gating import Gate, challenge
-from jaxzero.algorithms.base import Clock, Metrics, Phase, TrainState
+from jaxzero.algorithms.base import Clock, Phase, PhaseResult, TrainState
 from jaxzero.config.base import SettingError
-from jaxzero.envs.base import blank_observations
 from jaxzero.envs.batched import Games, TimeStep
 from jaxzero.games.registry import may_have_faults
 from jaxzero.networks.base import Network
+from jaxzero.networks.heads import cast_for_search
 from jaxzero.replay.ring import Ring, Sample
 from jaxzero.search.faults import faults_in_trees
-from jaxzero.search.planner import Plan, Planner, blank_trees, tree_bytes
+from jaxzero.search.planner import Plan, blank_trees, tree_bytes
 from jaxzero.search.reuse import cleared_trees
 
 
@@ -57,18 +56,11 @@ class Lanes(NamedTuple):
     """The last search tree, if the next search reuses it."""
 
 
-@dataclasses.dataclass(frozen=True)
-class AlphaZero(common.ReplayAlgorithm[Network]):
+class AlphaZero(common.SearchAlgorithm[Network]):
     """The algorithm that the function `alphazero` makes."""
 
     config: AlphaZeroConfig
-    planner: Planner
-    targets: Mapping[str, common.Target]
     name = "alphazero"
-    agent_settings = "env", "network", "play", "discount"
-
-    def new_params(self, key: Array) -> Params:
-        return self.network.init(key, blank_observations(self.env))
 
     def new_shared(self, params: Params) -> Shared:
         candidate = jax.tree.map(jnp.copy, params)  # One buffer cannot be donated twice.
@@ -90,21 +82,15 @@ class AlphaZero(common.ReplayAlgorithm[Network]):
     def phases(self) -> Mapping[str, Phase]:
         return {**super().phases, "gate": self.gate} if self.config.gating.every else super().phases
 
-    def self_play(
-        self, state: TrainState, axis_name: str | None = None
-    ) -> tuple[TrainState, Metrics]:
-        env, config, params = self.env, self.config, state.shared.params
+    def search(self, params: Params, lanes: Lanes, now: TimeStep, key: Array) -> Plan:
+        if not {"network", "planner"} & set(self.own_parts):
+            params = cast_for_search(params, self.config.network)
+        return self.planner(params, key, now.state, lanes.tree)
 
-        def act(lanes: Lanes, now: TimeStep, key: Array) -> tuple[Array, PyTree]:
-            def search(key: Array) -> Plan:
-                return self.planner(params, key, now.state, lanes.tree)
-
-            action, searched = common.search_and_choose(search, now, config.self_play, key)
-            return action, (searched, lanes.gained)
-
-        lanes, (inherited, faults), metrics = self.play_moves(
-            state.lanes, act, self._record, axis_name, observes_ends=False
-        )
+    def self_play(self, state: TrainState, axis_name: str | None = None) -> PhaseResult:
+        env, config = self.env, self.config
+        played = self.play_moves(state, self._record, axis_name, observes_ends=False)
+        lanes, (inherited, faults), metrics = played
         if "game_fault" in metrics:  # A fault in play comes before one that only a search has met.
             deeper = common.fault_metrics(faults, axis_name)["game_fault"]
             metrics["game_fault"] = jnp.where(metrics["game_fault"], metrics["game_fault"], deeper)
@@ -117,21 +103,20 @@ class AlphaZero(common.ReplayAlgorithm[Network]):
 
     def _record(self, lanes: Lanes, step: common.Transition) -> tuple[Lanes, PyTree]:
         """Stores a move. Also returns its search's inherited visits, and the faults in its tree."""
-        searched, gained_before = step.extras
-        step, tree = step._replace(extras=searched), searched.plan.tree
+        env, config, plan = self.env, self.config, step.extras.plan
         if lanes.fork is not None:
-            lanes = offer_and_take(self.env, self.config.self_play, lanes, step, gained_before)
+            lanes = offer_and_take(env, config.self_play, lanes, step)
         closed = step.after.finished | (lanes.unsettled + 1 >= stored.MAX_WAIT)
-        example = stored.make_example(self.env, self.config, step, closed, self.targets)
+        example = stored.with_return_terms(env, config, self.searched_example(step), step, closed)
+        if common.named_at_end(self.targets):
+            example["last"] = step.after.finished
         lanes = lanes._replace(
             ring=lanes.ring.add(jax.tree.map(lambda x: x[:, None], example)),
             unsettled=jnp.where(closed, 0, lanes.unsettled + 1),
-            tree=cleared_trees(tree, step.after.finished) if self.config.search.reuse else None,
+            tree=cleared_trees(plan.tree, step.after.finished) if config.search.reuse else None,
         )
-        faults = (
-            faults_in_trees(self.env, tree, step.now.moves) if may_have_faults(self.env) else None
-        )
-        return lanes, (searched.plan.inherited, faults)
+        faults = faults_in_trees(env, plan.tree, step.now.moves) if may_have_faults(env) else None
+        return lanes, (plan.inherited, faults)
 
     def is_ready(self, state: TrainState, axis_name: str | None = None) -> Array:
         settled = jnp.sum(state.lanes.ring.size > state.lanes.unsettled)
@@ -139,7 +124,7 @@ class AlphaZero(common.ReplayAlgorithm[Network]):
 
     def update_once(
         self, state: TrainState, key: Array, batch: int, ready: Array, axis_name: str | None
-    ) -> tuple[TrainState, Metrics]:
+    ) -> PhaseResult:
         (examples, valid), shared = self.sample(state, key, batch), state.shared
         # Behind a gate, the moving average of the weights is only a candidate.
         average = shared.gate.candidate if shared.gate else shared.params
@@ -150,13 +135,15 @@ class AlphaZero(common.ReplayAlgorithm[Network]):
             new = new._replace(params=shared.params, gate=new.gate._replace(candidate=new.params))
         return state._replace(shared=new), measured.metrics
 
-    def gate(self, state: TrainState, axis_name: str | None = None) -> tuple[TrainState, Metrics]:
+    def gate(self, state: TrainState, axis_name: str | None = None) -> PhaseResult:
         """Every `gating.every` iterations, lets the new weights play if they beat the old."""
-        shared, (lanes, key) = state.shared, common.next_key(state.lanes)
-        gate, params, metrics = challenge(
-            self.env, self.planner, self.config.gating, shared.gate, shared.params, key, axis_name
-        )
-        return TrainState(shared._replace(params=params, gate=gate), lanes), metrics
+        lanes, key = common.next_key(state.lanes)
+
+        def best_moves(params: Params, now: TimeStep, key: Array) -> Array:
+            return self.search(params, lanes._replace(tree=None), now, key).best
+
+        shared, metrics = challenge(self.env, self.config, best_moves, state.shared, key, axis_name)
+        return TrainState(shared, lanes), metrics
 
     def sample(self, state: TrainState, key: Array, batch: int) -> Sample:
         """Draws examples from the finished games within the replay window."""
@@ -165,9 +152,7 @@ class AlphaZero(common.ReplayAlgorithm[Network]):
         share = first + (1 - first) * state.shared.clock.progress
         window = jnp.maximum(share * ring.capacity, 1).astype(jnp.int32)
         examples, valid = ring.sample(draw_key, batch, skip=state.lanes.unsettled, window=window)
-        if self.config.learn.symmetries:
-            examples = common.augment(self.env, symmetry_key, examples, self.targets)
-        return Sample(examples, valid)
+        return Sample(self.augment(symmetry_key, examples), valid)
 
     def agent(self, params: Params, simulations: int | None = None) -> Agent:
         if simulations == 0:

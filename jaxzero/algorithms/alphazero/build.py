@@ -3,22 +3,17 @@
 import functools
 from collections.abc import Mapping
 
-import jax
-import mctx
 import optax
 
-from jaxzero._utils.aliases import Params
 from jaxzero.algorithms import common
 from jaxzero.algorithms.alphazero.algorithm import AlphaZero
 from jaxzero.algorithms.alphazero.config import AlphaZeroConfig
-from jaxzero.algorithms.alphazero.examples import example_spec, settling_span
-from jaxzero.algorithms.alphazero.loss import policy_value_loss
+from jaxzero.algorithms.alphazero.examples import policy_value_loss, settling_span
 from jaxzero.algorithms.base import names_of_own
 from jaxzero.config.base import SettingError, blaming
-from jaxzero.envs.base import Env, State, require_plannable
+from jaxzero.envs.base import Env, require_plannable
 from jaxzero.networks.base import Network, check_network
-from jaxzero.networks.heads import cast_for_search
-from jaxzero.search.planner import Plan, Planner, check_plan, make_planner
+from jaxzero.search.planner import Planner, make_planner
 
 require_fit = functools.partial(require_plannable, planner="AlphaZero")
 
@@ -60,10 +55,8 @@ def alphazero(
     """
     require_fit(env)
     config = AlphaZeroConfig.for_game(config, env.name)
-    lanes, capacity = config.self_play.lanes, config.replay.capacity
-    if capacity < (least := lanes * settling_span(env, config.self_play.moves)):
-        fault = f"{capacity} is too small for a game of {env.name} in each of {lanes} lanes"
-        raise SettingError("replay.capacity", f"{fault}; make it at least {least}")
+    lanes, span = config.self_play.lanes, settling_span(env, config.self_play.moves)
+    common.require_capacity(config.replay.capacity, lanes, span, f"a game of {env.name}")
     if config.gating.every and env.num_players == 1:
         raise SettingError("gating.every", f"{env.name} has one player, so no match; set it to 0")
     own_parts = names_of_own(
@@ -71,26 +64,10 @@ def alphazero(
     )
     if network is not None:
         check_network(network, env)
-    network, targets = network or common.make_network(env, config.network), dict(targets or {})
-    example_spec(env, targets)  # This refuses bad targets.
+    network, discount = network or common.make_network(env, config.network), config.discount
     with blaming("play"):  # Bad settings for play are refused now, and not after training.
         make_planner(env, network.apply, config.play)
     with blaming("search"):
-        search = planner or make_planner(
-            env, network.apply, config.search, discount=config.discount
-        )
-
-    def plan(params: Params, key: jax.Array, state: State, tree: mctx.Tree | None = None) -> Plan:
-        if not {"network", "planner"} & set(own_parts):
-            params = cast_for_search(params, config.network)
-        return search(params, key, state, tree)
-
-    def first_plan(key: jax.Array) -> Plan:
-        state = algorithm.init(key)
-        return plan(state.shared.params, key, state.lanes.games.state, state.lanes.tree)
-
+        planner = planner or make_planner(env, network.apply, config.search, discount=discount)
     loss = loss or functools.partial(policy_value_loss, value_weight=config.learn.value_weight)
-    algorithm = AlphaZero(env, config, network, loss, optimizer, own_parts, plan, targets)
-    if planner is not None:
-        check_plan(jax.eval_shape(first_plan, jax.random.key(0)), lanes, env, config.search)
-    return algorithm
+    return AlphaZero(env, config, network, loss, optimizer, own_parts, planner, dict(targets or {}))

@@ -1,4 +1,4 @@
-"""What AlphaZero stores for each position, and how its value target is settled.
+"""What AlphaZero stores for each position, how its value target is settled, and its loss.
 
 A value target is a lambda return, `target[t] = value[t] + link[t] * target[t + 1]`. Self-play
 stores both terms. When the game ends, the sum is written back over `value`, and `link` becomes 0.
@@ -12,11 +12,14 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from jaxzero._utils.aliases import Params
+from jaxzero._utils.masks import mask_logits
 from jaxzero.algorithms import common
 from jaxzero.algorithms.alphazero.config import AlphaZeroConfig
 from jaxzero.algorithms.common import Examples, Target
 from jaxzero.envs.base import Env
 from jaxzero.errors import UserError
+from jaxzero.networks.base import Network
 from jaxzero.replay.ring import Ring
 
 BOOKKEEPING = ("link", "last")
@@ -36,22 +39,16 @@ def example_spec(env: Env, targets: Mapping[str, Target]) -> Examples:
     return spec | common.target_specs(env, targets, taken=[*spec, *BOOKKEEPING])
 
 
-def make_example(
-    env: Env,
-    config: AlphaZeroConfig,
-    step: common.Transition,
-    closed: Array,
-    targets: Mapping[str, Target],
+def with_return_terms(
+    env: Env, config: AlphaZeroConfig, example: Examples, step: common.Transition, closed: Array
 ) -> Examples:
-    """Returns the unsettled examples of a move, where `closed` `[B]` marks the end of a piece."""
-    example = common.searched_example(step, targets)
+    """Turns the search's value into the two terms, where `closed` `[B]` marks a piece's end."""
     # What follows a random move or a move limit says nothing about the position. Its target is
     # then the search's value alone.
     cut = step.extras.explored | (closed & ~step.after.terminated)
     share = jnp.where(cut, 1.0, config.search_value_share)
-    example["value"] = share * example["value"] + (1 - share) * (step.reward / env.max_return)
-    example["link"] = (1 - share) * (config.discount * step.sign)
-    return example | {"last": step.after.finished} if common.named_at_end(targets) else example
+    value = share * example["value"] + (1 - share) * (step.reward / env.max_return)
+    return example | {"value": value, "link": (1 - share) * (config.discount * step.sign)}
 
 
 def settling_span(env: Env, moves: int) -> int:
@@ -66,10 +63,8 @@ def settle(ring: Ring, unsettled: Array, span: int, targets: Mapping[str, Target
     """
     newest, waiting = ring.newest(span), jnp.arange(span)[::-1] < unsettled[:, None]
     value = common.discounted_sums(newest["value"].T, newest["link"].T, jnp.zeros(ring.lanes)).T
-    changes = {
-        "value": jnp.where(waiting, newest["value"], value),
-        "link": waiting * newest["link"],
-    }
+    value, link = jnp.where(waiting, newest["value"], value), waiting * newest["link"]
+    changes = {"value": value, "link": link}
     for name in common.named_at_end(targets):
         ends = jax.lax.cummin(jnp.where(newest["last"], jnp.arange(span), span - 1), 1, True)
         changes[name] = jax.tree.map(lambda x, ends=ends: x[ring.lane_numbers, ends], newest[name])
@@ -90,3 +85,25 @@ def load_examples(ring: Ring, examples: Mapping[str, np.ndarray]) -> Ring:
     count = np.size(examples.get("value", ()))
     settled = {"link": np.zeros(count), "last": np.ones(count)}
     return jax.jit(Ring.refilled)(ring, common.fit_to_ring(ring, {**examples, **settled}))
+
+
+def policy_value_loss(
+    network: Network, params: Params, examples: Examples, *, value_weight: float = 2.0
+) -> tuple[Array, dict[str, Array]]:
+    """Computes the cross-entropy with the search's policy, plus the squared error of the value.
+
+    Args:
+        network: a network that gives logits `[B, A]` and values `[B]`.
+        params: its weights.
+        examples: `observation` `[B, ...]`, `legal` and `policy` `[B, A]`, and `value` `[B]`.
+        value_weight: the weight of the value loss.
+
+    Returns:
+        The losses `[B]`, and the metrics `policy_loss` and `value_loss`, each `[B]`.
+    """
+    logits, value, *_ = network.apply(params, examples["observation"])
+    log_prior = jax.nn.log_softmax(mask_logits(logits, examples["legal"]))
+    policy_loss = -jnp.sum(examples["policy"] * jnp.where(examples["legal"], log_prior, 0), axis=1)
+    value_loss = jnp.square(value - examples["value"])
+    losses = policy_loss + value_weight * value_loss
+    return losses, {"policy_loss": policy_loss, "value_loss": value_loss}

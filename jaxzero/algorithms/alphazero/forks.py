@@ -33,18 +33,13 @@ class Fork(NamedTuple):
         return cls(jax.tree.map(jnp.copy, games), jnp.zeros(len(games.moves)))
 
 
-def offer_and_take(
-    env: Env, config: SelfPlayConfig, lanes: PyTree, step: Transition, gained_before: Array
-) -> PyTree:
-    """Offers each lane the branch that `step` did not take, and forks where a game has ended.
-
-    `lanes` have already moved on, and `gained_before` holds player 0's rewards before the move.
-    """
+def offer_and_take(env: Env, config: SelfPlayConfig, lanes: PyTree, step: Transition) -> PyTree:
+    """Offers each lane the branch that `step` did not take, and forks where a game has ended."""
     now, ended, (keep_draw, take_draw) = step.now, step.after.finished, step.extras.spare_draws
     q = jnp.where(jnp.arange(env.num_actions) == step.action[:, None], -jnp.inf, step.extras.plan.q)
     before = Games(now.state, now.moves)
     state, moves = BatchedEnv(env).advance(before, jnp.argmax(q, axis=1), step.extras.spare_key)
-    branch = Games(state._replace(rewards=state.rewards.at[:, 0].add(gained_before)), moves)
+    branch = Games(state._replace(rewards=state.rewards.at[:, 0].add(step.extras.gained)), moves)
     evenness = jnp.where(state.finished, 0, jnp.maximum(1 - jnp.square(jnp.max(q, axis=1)), 0))
     weight = evenness * config.fork_decay**now.moves
     total = lanes.fork.weight + weight

@@ -1,5 +1,6 @@
 """Gating, as in AlphaGo Zero: new weights must win a match before they are used for self-play."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import jax
@@ -7,15 +8,12 @@ import jax.numpy as jnp
 import optax
 from jax import Array
 
-from jaxzero._utils.aliases import Params
-from jaxzero._utils.loops import any_lane
-from jaxzero._utils.trees import select
-from jaxzero.algorithms.alphazero.config import GatingConfig
+from jaxzero._utils.aliases import Params, PyTree
+from jaxzero.algorithms.alphazero.config import AlphaZeroConfig
 from jaxzero.algorithms.base import Metrics
-from jaxzero.algorithms.common import device_count, sum_over_devices
+from jaxzero.algorithms.common import device_count, play_to_end, sum_over_devices
 from jaxzero.envs.base import Env
-from jaxzero.envs.batched import BatchedEnv, Games
-from jaxzero.search.planner import Planner
+from jaxzero.envs.batched import BatchedEnv, TimeStep
 
 
 class Gate(NamedTuple):
@@ -27,51 +25,31 @@ class Gate(NamedTuple):
     """The iterations since the last match, int32 `[]`."""
 
 
-class _Match(NamedTuple):
-    key: Array
-    games: Games
-    returns: Array
-    going: Array
-
-
 def challenge(
     env: Env,
-    planner: Planner,
-    config: GatingConfig,
-    gate: Gate,
-    champion: Params,
+    config: AlphaZeroConfig,
+    best_moves: Callable[[Params, TimeStep, Array], Array],
+    shared: PyTree,
     key: Array,
     axis_name: str | None,
-) -> tuple[Gate, Params, Metrics]:
-    """Plays a match if one is due. Returns the gate, the weights that now play, and metrics."""
-    waited, (start_key, play_key) = (gate.waited + 1) % config.every, jax.random.split(key)
-    due, pairs = waited == 0, config.games // 2 // device_count(axis_name)
-    openings = BatchedEnv(env).after_random_moves(start_key, pairs, config.opening_moves)
-    lanes = jnp.arange(2 * pairs)
-    seat = lanes // pairs  # The candidate plays each opening from both seats.
-    both = jax.tree.map(lambda *weights: jnp.stack(weights), gate.candidate, champion)
-
-    def move(match: _Match) -> _Match:
-        key, plan_key, step_key = jax.random.split(match.key, 3)
-        state = match.games.state
-        # Players need not alternate, so both sides search every game.
-        best = jax.lax.map(lambda params: planner(params, plan_key, state, None).best, both)
-        action = jnp.where(state.player == seat, best[0], best[1])
-        after = BatchedEnv(env).advance(match.games, action, step_key)
-        returns = match.returns + jnp.where(match.going, after.state.rewards[lanes, seat], 0)
-        going = match.going & ~after.state.finished
-        return _Match(key, select(going, after, match.games), returns, going)
-
-    # With no match due the loop makes no turn. Under `vmap`, a `cond` would play it every time.
+) -> tuple[PyTree, Metrics]:
+    """Plays a match if one is due, and promotes a candidate that wins it to `shared.params`."""
+    (candidate, waited), gating = shared.gate, config.gating
+    waited, (start_key, play_key) = (waited + 1) % gating.every, jax.random.split(key)
+    due, pairs = waited == 0, gating.games // 2 // device_count(axis_name)
+    openings = BatchedEnv(env).after_random_moves(start_key, pairs, gating.opening_moves)
     games = jax.tree.map(lambda x: jnp.concatenate([x, x]), openings)
-    start = _Match(play_key, games, jnp.zeros(len(lanes)), jnp.full(len(lanes), due))
-    returns = jax.lax.while_loop(lambda match: any_lane(match.going), move, start).returns
+    seat = jnp.arange(2 * pairs) // pairs  # The candidate plays each opening from both seats.
+    both = jax.tree.map(lambda *weights: jnp.stack(weights), candidate, shared.params)
+
+    def act(now: TimeStep, key: Array) -> tuple[Array, None]:
+        # Players need not alternate, so both sides search every game.
+        best = jax.lax.map(lambda params: best_moves(params, now, key), both)
+        return jnp.where(now.player == seat, best[0], best[1]), None
+
+    returns = play_to_end(env, games, act, play_key, due).returns[jnp.arange(2 * pairs), seat]
     wins, losses = sum_over_devices((jnp.sum(returns > 0), jnp.sum(returns < 0)), axis_name)
     share = wins / (wins + losses)  # This is NaN, and so no promotion, if no game was decided.
-    promoted = share >= config.win_share
+    params = optax.tree.where(promoted := share >= gating.win_share, candidate, shared.params)
     metrics = {"gate_win_share": share, "gate_promoted": jnp.where(due, promoted, jnp.nan)}
-    return (
-        Gate(gate.candidate, waited),
-        optax.tree.where(promoted, gate.candidate, champion),
-        metrics,
-    )
+    return shared._replace(params=params, gate=Gate(candidate, waited)), metrics

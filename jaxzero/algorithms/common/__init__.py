@@ -15,8 +15,8 @@ from jaxzero.algorithms.common.learner import (
     learning_params,
     require_per_example,
 )
-from jaxzero.algorithms.common.networks import make_network, make_torso
-from jaxzero.algorithms.common.replay_algorithm import Loss, ReplayAlgorithm
+from jaxzero.algorithms.common.networks import make_network
+from jaxzero.algorithms.common.replay_algorithm import Loss, require_capacity
 from jaxzero.algorithms.common.returns import discounted_sums, lambda_returns, n_step_sums
 from jaxzero.algorithms.common.rollout import (
     EpisodeStats,
@@ -25,23 +25,13 @@ from jaxzero.algorithms.common.rollout import (
     fault_metrics,
     lane_keys,
     make_transition,
-    move_on,
     next_key,
 )
-from jaxzero.algorithms.common.searching import (
-    Searched,
-    augment,
-    search_and_choose,
-    searched_example,
-)
-from jaxzero.algorithms.common.sequences import (
-    SequenceAlgorithm,
-    add_moves,
-    make_slots,
-    move_spec,
-    replay_over,
-)
+from jaxzero.algorithms.common.searching import SearchAlgorithm
+from jaxzero.algorithms.common.sequence_algorithm import SequenceAlgorithm
+from jaxzero.algorithms.common.sequences import Slots, make_slots, move_spec, replay_over
 from jaxzero.algorithms.common.targets import Target, named_at_end, target_specs
+from jaxzero.algorithms.common.whole_games import play_to_end
 
 __all__ = [
     "EpisodeStats",
@@ -50,13 +40,11 @@ __all__ = [
     "Learner",
     "LearnerState",
     "Loss",
-    "ReplayAlgorithm",
-    "Searched",
+    "SearchAlgorithm",
     "SequenceAlgorithm",
+    "Slots",
     "Target",
     "Transition",
-    "add_moves",
-    "augment",
     "device_count",
     "discounted_sums",
     "fault_metrics",
@@ -68,20 +56,18 @@ __all__ = [
     "learning_params",
     "make_network",
     "make_slots",
-    "make_torso",
     "make_transition",
-    "move_on",
     "move_spec",
     "n_step_sums",
     "named_at_end",
     "next_key",
+    "play_to_end",
     "position_spec",
     "replay_over",
+    "require_capacity",
     "require_divisible",
     "require_per_example",
     "scalar_spec",
-    "search_and_choose",
-    "searched_example",
     "sum_over_devices",
     "target_specs",
 ]

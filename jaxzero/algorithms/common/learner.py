@@ -136,7 +136,7 @@ class Learner:
 
         def update(state: TreeT, inputs: tuple[Array, Array]) -> tuple[TreeT, Metrics]:
             rows, key = inputs
-            chosen = jax.tree.map(lambda x: x[rows], examples)
+            chosen = jax.tree.map(lambda x: jnp.asarray(x)[rows], examples)
             state, measured = self.update(state, chosen, key, axis_name)
             return state, measured.metrics
 

@@ -4,22 +4,30 @@ import abc
 import dataclasses
 import functools
 from collections.abc import Callable, Mapping
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
 import jax
 import jax.numpy as jnp
 import optax
 from jax import Array
 
-from jaxzero._utils.aliases import Params, PyTree, TreeT
-from jaxzero.algorithms.base import Algorithm, Metrics, Phase, TrainState
+from jaxzero._utils.aliases import Params, PyTree
+from jaxzero.algorithms.base import Algorithm, Metrics, Phase, PhaseResult, TrainState
 from jaxzero.algorithms.collectives import device_count, require_divisible
 from jaxzero.algorithms.common.examples import Examples
 from jaxzero.algorithms.common.learner import Learner, require_per_example
-from jaxzero.algorithms.common.rollout import Act, Lanes, Record, next_key, rollout
+from jaxzero.algorithms.common.rollout import Lanes, Record, next_key, rollout
+from jaxzero.config.base import SettingError
 from jaxzero.envs.base import Env
+from jaxzero.envs.batched import TimeStep
 
-NetworkT = TypeVar("NetworkT")
+
+class Initialisable(Protocol):
+    @property
+    def init(self) -> Callable[..., Params]: ...
+
+
+NetworkT = TypeVar("NetworkT", bound=Initialisable)
 Loss = Callable[[NetworkT, Params, Examples], tuple[Array, Metrics]]
 """`(network, params, examples) -> (losses [B], metrics)`, where each metric is `[B]` too."""
 
@@ -53,9 +61,13 @@ class ReplayAlgorithm(Algorithm, Generic[NetworkT]):
         """Returns the state's `lanes`: the given new games, an empty replay buffer and the rest."""
 
     @abc.abstractmethod
-    def self_play(
-        self, state: TrainState, axis_name: str | None = None
-    ) -> tuple[TrainState, Metrics]:
+    def choose(
+        self, shared: PyTree, lanes: PyTree, now: TimeStep, key: Array
+    ) -> tuple[Array, PyTree]:
+        """Selects an action for each game, with exploration. Returns them and any extras."""
+
+    @abc.abstractmethod
+    def self_play(self, state: TrainState, axis_name: str | None = None) -> PhaseResult:
         """Plays `self_play.moves` moves in every lane, and stores the positions."""
 
     @abc.abstractmethod
@@ -65,7 +77,7 @@ class ReplayAlgorithm(Algorithm, Generic[NetworkT]):
     @abc.abstractmethod
     def update_once(
         self, state: TrainState, key: Array, batch: int, ready: Array, axis_name: str | None
-    ) -> tuple[TrainState, Metrics]:
+    ) -> PhaseResult:
         """Draws `batch` examples on this device, and makes one update if it is `ready`."""
 
     @property
@@ -89,19 +101,18 @@ class ReplayAlgorithm(Algorithm, Generic[NetworkT]):
 
     def play_moves(
         self,
-        lanes: TreeT,
-        act: Act,
+        state: TrainState,
         record: Record,
         axis_name: str | None,
         *,
         observes_ends: bool = True,
-    ) -> tuple[TreeT, PyTree, Metrics]:
+    ) -> tuple[PyTree, PyTree, Metrics]:
         """Runs an iteration's `rollout`. Its moves are masked, so they are not checked again."""
         moves = self.config.self_play.moves
         return rollout(
             self.env,
-            lanes,
-            act,
+            state.lanes,
+            functools.partial(self.choose, state.shared),
             moves,
             axis_name,
             record=record,
@@ -109,7 +120,7 @@ class ReplayAlgorithm(Algorithm, Generic[NetworkT]):
             checks_moves=False,
         )
 
-    def learn(self, state: TrainState, axis_name: str | None = None) -> tuple[TrainState, Metrics]:
+    def learn(self, state: TrainState, axis_name: str | None = None) -> PhaseResult:
         """Makes `learn.updates` updates, or none until enough is stored, and moves the clock."""
         if not self.config.learn.updates:
             idle = {"updates": jnp.int32(0), "diverged": jnp.bool_(False)}
@@ -126,7 +137,7 @@ class ReplayAlgorithm(Algorithm, Generic[NetworkT]):
         shared, metrics = self.learner.finish(state.shared, each, ready)
         return state._replace(shared=shared), metrics
 
-    def update(self, state: TrainState, axis_name: str | None = None) -> tuple[TrainState, Metrics]:
+    def update(self, state: TrainState, axis_name: str | None = None) -> PhaseResult:
         """Makes a single update, for a caller that drives the algorithm step by step."""
         lanes, key = next_key(state.lanes)
         batch = self.config.learn.batch // device_count(axis_name)
@@ -154,3 +165,10 @@ class ReplayAlgorithm(Algorithm, Generic[NetworkT]):
             return require_per_example(result, 3)[1]
 
         return jax.eval_shape(loss_of_three, jax.random.key(0))
+
+
+def require_capacity(capacity: int, lanes: int, slots: int, what: str) -> None:
+    """Refuses a replay buffer without `slots` slots in each lane, which must hold `what`."""
+    if capacity < lanes * slots:
+        fault = f"{capacity} is too small for {what} in each of {lanes} lanes"
+        raise SettingError("replay.capacity", f"{fault}; make it at least {lanes * slots}")

@@ -16,7 +16,7 @@ from jaxzero._utils.memory import size_in_bytes
 from jaxzero._utils.trees import select
 from jaxzero.agents.base import Agent, Decision, choose_among, memoryless_agent
 from jaxzero.algorithms import common
-from jaxzero.algorithms.base import Algorithm, Clock, Metrics, Phase, TrainState
+from jaxzero.algorithms.base import Algorithm, Clock, Metrics, Phase, PhaseResult, TrainState
 from jaxzero.algorithms.deep_cfr import regrets
 from jaxzero.algorithms.deep_cfr.config import DeepCFRConfig, FitConfig
 from jaxzero.algorithms.deep_cfr.external import sample_externally
@@ -101,12 +101,11 @@ class DeepCFR(Algorithm):
         return self.models[kind].network.init(key, blank_observations(self.env))
 
     def _new_shared(self, params: dict[str, Params], key: Array) -> Shared:
-        optimizers = {
-            kind: jax.vmap(functools.partial(model.learner.init, config=self.config))(
-                params[kind]
-            ).optimizer
-            for kind, model in self.models.items()
-        }
+        def optimizer(kind: str) -> PyTree:
+            start = functools.partial(self.models[kind].learner.init, config=self.config)
+            return jax.vmap(start)(params[kind]).optimizer
+
+        optimizers = {kind: optimizer(kind) for kind in self.models}
         return Shared(params, optimizers, Clock.start(self.config), jnp.int32(0), key)
 
     @property
@@ -119,9 +118,7 @@ class DeepCFR(Algorithm):
         policy = regrets.current_policy(self.config.regrets, found, now.legal)
         return regrets.Advice(found, policy, value)
 
-    def traverse(
-        self, state: TrainState, axis_name: str | None = None
-    ) -> tuple[TrainState, Metrics]:
+    def traverse(self, state: TrainState, axis_name: str | None = None) -> PhaseResult:
         """Makes `traversal.count` traversals, and offers what they find to the reservoirs."""
         lanes, key = common.next_key(state.lanes)
         visits_key, *add_keys = jax.random.split(key, 3)
@@ -143,10 +140,8 @@ class DeepCFR(Algorithm):
         count, scale = config.count // devices, self.config.regrets.reward_scale
         # With one network for both seats, the players take turns within the iteration.
         offsets = jnp.zeros(count, int) if self.config.advantage.per_seat else jnp.arange(count)
-        traversers, guide = (
-            (shared.turn + offsets) % 2,
-            functools.partial(self.advice, shared.params),
-        )
+        traversers = (shared.turn + offsets) % 2
+        guide = functools.partial(self.advice, shared.params)
         if config.sampling == "external":
             room, width = count * config.nodes, config.frontier // devices
             visits, nodes = sample_externally(
@@ -154,9 +149,8 @@ class DeepCFR(Algorithm):
             )
             counts = {"env_steps": nodes - count, "overflow": jnp.maximum(nodes - room, 0)}
             return visits, common.sum_over_devices(counts | {"nodes": nodes}, axis_name)
-        visits, (state, moves), returns = sample_outcomes(
-            env, guide, key, traversers, config, scale
-        )
+        visits, games, returns = sample_outcomes(env, guide, key, traversers, config, scale)
+        state, moves = games
         ended = common.EpisodeStats(moves, returns, state.finished, ~state.terminated)
         figures = jax.vmap(env.statistics)(state).items()
         sums = {f"game/{name}": each.mean() / devices for name, each in figures}
@@ -173,15 +167,11 @@ class DeepCFR(Algorithm):
             found[kind]["weight"] = visits.weight * (earlier + 1) ** model.config.weight_power
         return found
 
-    def advantage(
-        self, state: TrainState, axis_name: str | None = None
-    ) -> tuple[TrainState, Metrics]:
+    def advantage(self, state: TrainState, axis_name: str | None = None) -> PhaseResult:
         """Fits the advantage network of the player who has just traversed."""
         return self._fit(state, "advantage", state.shared.turn % 2, axis_name)
 
-    def strategy(
-        self, state: TrainState, axis_name: str | None = None
-    ) -> tuple[TrainState, Metrics]:
+    def strategy(self, state: TrainState, axis_name: str | None = None) -> PhaseResult:
         """Fits the average policy of the player who did not traverse, and moves the clock."""
         metrics: Metrics = {}
         if "strategy" in self.models:
@@ -194,40 +184,35 @@ class DeepCFR(Algorithm):
 
     def _fit(
         self, state: TrainState, kind: str, player: Array, axis_name: str | None
-    ) -> tuple[TrainState, Metrics]:
+    ) -> PhaseResult:
         """Makes an iteration's updates of the network `kind` of `player`, from its reservoir."""
         (config, _, learner), shared = self.models[kind], state.shared
         lanes, key = common.next_key(state.lanes)
         shared_key, restart_key = jax.random.split(shared.key)
-        seat, batch = player % config.seats, config.batch // common.device_count(axis_name)
+        seat, size = player % config.seats, config.batch // common.device_count(axis_name)
         params, optimizer = _of_seat(both := (shared.params[kind], shared.optimizers[kind]), seat)
         if config.restart:
             params, _, optimizer, _ = learner.init(self.new_params(kind, restart_key), self.config)
 
         def update(fit: common.LearnerState, inputs: PyTree) -> tuple[common.LearnerState, Metrics]:
             places, rate, key = inputs
-            examples, valid = lanes.reservoirs[kind].read(places)
-            weights = jnp.where(valid, examples["weight"], 0)
-            fit, measured = learner.update(
-                fit, examples, key, axis_name, weights=weights, rate=rate
-            )
+            batch, valid = lanes.reservoirs[kind].read(places)
+            weights = jnp.where(valid, batch["weight"], 0)
+            fit, measured = learner.update(fit, batch, key, axis_name, weights=weights, rate=rate)
             return fit, measured.metrics
 
         group = player if config.per_seat else None
-        places = lanes.reservoirs[kind].places(key, config.updates * batch, group)
-        places = jax.tree.map(lambda x: x.reshape(config.updates, batch), places)
+        places = lanes.reservoirs[kind].places(key, config.updates * size, group)
+        places = jax.tree.map(lambda x: x.reshape(config.updates, size), places)
         rates = jnp.linspace(1, 0 if config.anneal else 1, config.updates, endpoint=False)
         start = common.LearnerState(params, None, optimizer, shared.clock)
         inputs = places, rates, jax.random.split(key, config.updates)
         fit, metrics = learner.finish(*jax.lax.scan(update, start, inputs))
         del metrics["learning_rate_share"]  # The two networks each have their own.
-        params, optimizer = jax.tree.map(
-            lambda x, one: x.at[seat].set(one), both, (fit.params, fit.optimizer)
-        )
-        params, optimizers = shared.params | {kind: params}, shared.optimizers | {kind: optimizer}
-        return TrainState(
-            shared._replace(params=params, optimizers=optimizers, key=shared_key), lanes
-        ), metrics
+        both = jax.tree.map(lambda x, new: x.at[seat].set(new), both, (fit.params, fit.optimizer))
+        params, optimizers = shared.params | {kind: both[0]}, shared.optimizers | {kind: both[1]}
+        shared = shared._replace(params=params, optimizers=optimizers, key=shared_key)
+        return TrainState(shared, lanes), metrics
 
     def agent(self, params: Params, simulations: int | None = None) -> Agent:
         """Makes the agent that samples from its policy. It has no search for `simulations`."""

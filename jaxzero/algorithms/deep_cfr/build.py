@@ -18,6 +18,7 @@ from jaxzero.errors import UserError
 from jaxzero.networks.base import Network, check_network
 from jaxzero.replay.reservoir import LAP, MAX_CAPACITY
 
+Optimizer = optax.GradientTransformation | None
 MOST_LOG_WEIGHT = math.log(1e12)
 """The limit on an importance weight, which multiplies a squared estimate as large, in float32."""
 
@@ -29,9 +30,8 @@ def require_fit(env: Env) -> None:
         fault = "least regret gives an equilibrium only in a zero-sum game for two"
         raise UserError(f"{refusal}: {fault}; choose one")
     if env.hidden_information and not env.perfect_recall:
-        raise UserError(
-            f"{refusal}: its observations leave out earlier moves; choose kuhn or leduc"
-        )
+        fault = "its observations leave out earlier moves"
+        raise UserError(f"{refusal}: {fault}; choose kuhn or leduc")
 
 
 def deep_cfr(
@@ -65,17 +65,24 @@ def deep_cfr(
     require_fit(env)
     config = DeepCFRConfig.for_game(config, env.name)
     _require_consistent(env, config)
+
+    def model(kind: str, own: Network | None, loss: common.Loss, optimizer: Optimizer) -> Model:
+        fit = getattr(config, kind)
+        if own is not None:
+            check_network(own, env)
+        network = own or make_regret_network(env, fit.network, f"{kind}.network")
+        loss_of_batch = functools.partial(loss, network)
+        return Model(
+            fit, network, common.Learner(loss_of_batch, fit.optimizer, optimizer=optimizer)
+        )
+
     usual = functools.partial(regrets.regret_loss, value_weight=config.regrets.value_weight)
-    models = {"advantage": _model(env, config, "advantage", network, loss or usual, optimizer)}
+    models = {"advantage": model("advantage", network, loss or usual, optimizer)}
     if config.strategy.updates:
-        usual_or_own = strategy_loss or regrets.strategy_loss
-        models["strategy"] = _model(
-            env, config, "strategy", strategy_network, usual_or_own, strategy_optimizer
-        )
+        its_loss = strategy_loss or regrets.strategy_loss
+        models["strategy"] = model("strategy", strategy_network, its_loss, strategy_optimizer)
     elif strategy_network or strategy_loss or strategy_optimizer:
-        raise SettingError(
-            "strategy.updates", "your own strategy's parts would go unused; give some"
-        )
+        raise SettingError("strategy.updates", "your own strategy parts would go unused; give some")
     own_parts = names_of_own(
         env,
         network=network,
@@ -90,29 +97,12 @@ def deep_cfr(
     def check_losses(key: jax.Array) -> None:
         for kind, reservoir in algorithm.init(key).lanes.reservoirs.items():
             three = reservoir.read(reservoir.places(key, 3, None)).items
-            common.require_per_example(
-                models[kind].learner.loss(algorithm.new_params(kind, key), three), 3
-            )
+            params = algorithm.new_params(kind, key)
+            common.require_per_example(models[kind].learner.loss(params, three), 3)
 
     if loss or strategy_loss:
         jax.eval_shape(check_losses, jax.random.key(0))
     return algorithm
-
-
-def _model(
-    env: Env,
-    config: DeepCFRConfig,
-    kind: str,
-    network: Network | None,
-    loss: common.Loss[Network],
-    optimizer: optax.GradientTransformation | None,
-) -> Model:
-    fit = getattr(config, kind)
-    if network is not None:
-        check_network(network, env)
-    network = network or make_regret_network(env, fit.network, f"{kind}.network")
-    learner = common.Learner(functools.partial(loss, network), fit.optimizer, optimizer=optimizer)
-    return Model(fit, network, learner)
 
 
 def _require_consistent(env: Env, config: DeepCFRConfig) -> None:

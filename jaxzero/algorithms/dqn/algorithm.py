@@ -14,7 +14,7 @@ from jaxzero._utils.memory import size_in_bytes
 from jaxzero._utils.trees import count_elements, zeroed
 from jaxzero.agents.base import Agent
 from jaxzero.algorithms import common
-from jaxzero.algorithms.base import Clock, Metrics, Stepwise, TrainState
+from jaxzero.algorithms.base import Clock, Metrics, PhaseResult, Stepwise, TrainState
 from jaxzero.algorithms.dqn.agent import Recall, greedy_agent, q_values_and_recall
 from jaxzero.algorithms.dqn.config import DQNConfig
 from jaxzero.algorithms.dqn.networks import QNetwork, blank_frames
@@ -50,14 +50,6 @@ class Lanes(NamedTuple):
     replay: PrioritisedRing
 
 
-class Choice(NamedTuple):
-    """Each lane's action `[lanes]`, its highest Q-value, and its recall with the position seen."""
-
-    action: Array
-    value: Array
-    recall: Recall
-
-
 class DQN(common.SequenceAlgorithm[QNetwork], Stepwise):
     """The algorithm that the function `dqn` makes. It can also drive an emulator."""
 
@@ -83,42 +75,25 @@ class DQN(common.SequenceAlgorithm[QNetwork], Stepwise):
         replay = common.replay_over(ring, config.run_length, config.history)
         return Lanes(*lanes, recall=Recall.blank(self.env, self.network, count), replay=replay)
 
-    def self_play(
-        self, state: TrainState, axis_name: str | None = None
-    ) -> tuple[TrainState, Metrics]:
-        def act(lanes: Lanes, now: TimeStep, key: Array) -> tuple[Array, Choice]:
-            choice = self._choose(state.shared, lanes.recall, now, key)
-            return choice.action, choice
-
-        lanes, (slots, values), metrics = self.play_moves(state.lanes, act, self._record, axis_name)
-        lanes = lanes._replace(replay=common.add_moves(lanes.replay, *slots))
-        return state._replace(lanes=lanes), self._acting_metrics(state, metrics, values, axis_name)
-
-    def _choose(self, shared: Shared, recall: Recall, now: TimeStep, key: Array) -> Choice:
-        """Selects an epsilon-greedy action in every lane."""
+    def choose(
+        self, shared: Shared, lanes: Lanes, now: TimeStep, key: Array
+    ) -> tuple[Array, PyTree]:
+        """Selects epsilon-greedy actions. The extras are the new recall, and numbers to log."""
         params = self.network.perturbed(shared.params, jax.random.fold_in(key, 2**30))
-        q, recall = q_values_and_recall(self.network, params, recall, now)
+        q, recall = q_values_and_recall(self.network, params, lanes.recall, now)
         coin, fraction = jax.random.uniform(key, (2, len(q)))
-        explores = coin < self.config.self_play.epsilon_at(shared.clock.progress)
+        epsilon = jnp.full(len(q), self.config.self_play.epsilon_at(shared.clock.progress))
         # Ties are broken at random, since a new network's Q-values are all equal.
-        among = now.legal & (explores[:, None] | highest(q))
-        return Choice(nth_legal(fraction, among), q.max(axis=1), recall)
+        action = nth_legal(fraction, now.legal & ((coin < epsilon)[:, None] | highest(q)))
+        value = q.max(axis=1) / self.config.learn.reward_scale
+        return action, (recall, {"mean_q": value, "epsilon": epsilon})
 
-    def _record(self, lanes: Lanes, step: common.Transition) -> tuple[Lanes, PyTree]:
-        """Moves the lanes' recall on. Also returns the arguments of `add_moves`, and the values."""
-        choice, finished = step.extras, step.after.finished
-        move, last = common.make_slots(step, {}, limit_ends_game=self.config.limit_ends_game)
-        if lanes.recall.memory is not None:  # Each slot has the memory from before it was seen.
-            move["memory"], last["memory"] = lanes.recall.memory, choice.recall.memory
-        lanes = lanes._replace(recall=zeroed(finished, choice.recall))
-        return lanes, ((move, last, finished), choice.value)
-
-    def _acting_metrics(
-        self, state: TrainState, metrics: Metrics, values: Array, axis_name: str | None
-    ) -> Metrics:
-        mean_q = common.sum_over_devices(values.sum(), axis_name) / metrics["env_steps"]
-        epsilon = self.config.self_play.epsilon_at(state.shared.clock.progress)
-        return metrics | {"mean_q": mean_q / self.config.learn.reward_scale, "epsilon": epsilon}
+    def slots_of(self, lanes: Lanes, step: common.Transition) -> tuple[Lanes, PyTree]:
+        recall, numbers = step.extras
+        slots = common.make_slots(step, {}, limit_ends_game=self.config.limit_ends_game)
+        if recall.memory is not None:  # Each slot has the memory from before it was seen.
+            slots.move["memory"], slots.last["memory"] = lanes.recall.memory, recall.memory
+        return lanes._replace(recall=zeroed(slots.finished, recall)), (slots, numbers)
 
     def is_ready(self, state: TrainState, axis_name: str | None = None) -> Array:
         stored = common.sum_over_devices(state.lanes.replay.ring.size.sum(), axis_name)
@@ -142,7 +117,7 @@ class DQN(common.SequenceAlgorithm[QNetwork], Stepwise):
 
     def update_once(
         self, state: TrainState, key: Array, batch: int, ready: Array, axis_name: str | None
-    ) -> tuple[TrainState, Metrics]:
+    ) -> PhaseResult:
         (shared, lanes), metrics = super().update_once(state, key, batch, ready, axis_name)
         next_lane = (shared.next_lane + self.config.learn.batch) % self.config.self_play.lanes
         shared = move_target(self.config, shared._replace(next_lane=next_lane))
@@ -158,35 +133,14 @@ class DQN(common.SequenceAlgorithm[QNetwork], Stepwise):
         stacks = config.learn.batch * (config.sequence + config.learn.burn_in)
         return max(stored, stacks * config.network.frames * 4 * count_elements(frame))
 
-    def act(self, state: TrainState) -> tuple[TrainState, Choice]:
-        lanes, key = common.next_key(state.lanes)
-        now = BatchedEnv(self.env).observe(lanes.games)
-        return state._replace(lanes=lanes), self._choose(state.shared, lanes.recall, now, key)
-
-    def record(
-        self, state: TrainState, choice: Choice, games: Games, after: TimeStep
-    ) -> tuple[TrainState, tuple[common.EpisodeStats, Array]]:
-        now = BatchedEnv(self.env).observe(state.lanes.games)
-        lanes, stats = common.move_on(self.env, state.lanes, games, now, after, observes_ends=True)
-        step = common.make_transition(now, choice.action, choice, after)
-        lanes, (slots, value) = self._record(lanes, step)
-        replay = common.add_moves(lanes.replay, *jax.tree.map(lambda x: x[None], slots))
-        return state._replace(lanes=lanes._replace(replay=replay)), (stats, value)
-
     def restart(self, state: TrainState, games: Games) -> TrainState:
         lanes, now = state.lanes, BatchedEnv(self.env).observe(state.lanes.games)
-        _, last = common.make_slots(common.make_transition(now, now.moves, None, now), {})
+        last = common.make_slots(common.make_transition(now, now.moves, None, now), {}).last
         if lanes.recall.memory is not None:
             last["memory"] = lanes.recall.memory
         replay = lanes.replay.add(*jax.tree.map(lambda x: x[:, None], (last, now.moves > 0)))
         gained, recall = jax.tree.map(jnp.zeros_like, (lanes.gained, lanes.recall))
         return state._replace(lanes=Lanes(lanes.key, games, gained, recall, replay))
-
-    def play_metrics(
-        self, state: TrainState, recorded: PyTree, axis_name: str | None = None
-    ) -> Metrics:
-        stats, values = recorded
-        return self._acting_metrics(state, stats.metrics(axis_name), values, axis_name)
 
 
 def move_target(config: DQNConfig, shared: Shared) -> Shared:

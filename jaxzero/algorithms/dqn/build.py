@@ -5,11 +5,11 @@ import functools
 import optax
 
 from jaxzero.algorithms.base import names_of_own
-from jaxzero.algorithms.common import Loss
+from jaxzero.algorithms.common import Loss, require_capacity
 from jaxzero.algorithms.dqn.algorithm import DQN
 from jaxzero.algorithms.dqn.config import DQNConfig
-from jaxzero.algorithms.dqn.loss import q_loss
 from jaxzero.algorithms.dqn.networks import QNetwork, check_torso
+from jaxzero.algorithms.dqn.targets import q_loss
 from jaxzero.algorithms.dqn.torsos import make_frame_torso
 from jaxzero.config.base import SettingError
 from jaxzero.envs.base import Env
@@ -64,9 +64,8 @@ def dqn(
 def _require_consistent(env: Env, config: DQNConfig) -> None:
     network, learn, capacity = config.network, config.learn, config.replay.capacity
     lanes, moves = config.self_play.lanes, config.self_play.moves
-    if 0 < capacity < (least := lanes * config.least_slots):
-        fault = f"{capacity} is too small for an iteration and a sequence in each of {lanes} lanes"
-        raise SettingError("replay.capacity", f"{fault}; make it at least {least}")
+    if capacity:
+        require_capacity(capacity, lanes, config.least_slots, "an iteration and a sequence")
     if config.replay.start > (most := capacity // lanes * lanes):
         fault = f"the replay never holds {config.replay.start}; make it at most {most}"
         raise SettingError("replay.start", fault)

@@ -5,15 +5,8 @@ import math
 
 import numpy as np
 
-from jaxzero.algorithms.common import move_spec
+from jaxzero.algorithms.common import move_spec, sizing
 from jaxzero.algorithms.common.scaling import LANES, Sizes, fill_device, largest_batch
-from jaxzero.algorithms.common.sizing import (
-    LONG_GAME,
-    most_lanes,
-    own_objective,
-    power_of_two,
-    ring_capacity,
-)
 from jaxzero.algorithms.dqn.config import DQNConfig
 from jaxzero.algorithms.dqn.torsos import LEAST_SIDE, frame_shape
 from jaxzero.envs.base import Env
@@ -42,11 +35,15 @@ def sized_for(env: Env) -> DQNConfig:
         env=env.name,
         minutes=5,
         network={"frames": 4 if alone and env.hidden_information else 1, "leading_axes": leading},
-        self_play={"lanes": 8 if env.emulated else power_of_two(most_lanes(env), low=8, high=32)},
-        replay={"capacity": max(ring_capacity(move_spec(env), MAX_CAPACITY), 2**11)},
+        self_play={
+            "lanes": 8
+            if env.emulated
+            else sizing.power_of_two(sizing.most_lanes(env), low=8, high=32)
+        },
+        replay={"capacity": max(sizing.ring_capacity(move_spec(env), MAX_CAPACITY), 2**11)},
         learn={"reward_scale": _reward_scale(env), "average": 0.9},
         evaluation={"every": 0 if env.emulated else 500},
-        **own_objective(env),
+        **sizing.own_objective(env),
     )
     if not alone:
         # Another player's random move says nothing of how good one's own was.
@@ -109,7 +106,7 @@ def _sizes_for_one_device(env: Env, config: DQNConfig) -> Sizes:
     sizes = fill_device(
         before,
         move_spec(env),
-        least_slots=config.least_slots + min(env.max_moves, LONG_GAME),
+        least_slots=config.least_slots + min(env.max_moves, sizing.LONG_GAME),
         most_batch=largest_batch(env, observations),
         most_lanes=EMULATOR_GROWTH * before.lanes if env.emulated else LANES,
     )

@@ -4,7 +4,6 @@ import functools
 import logging
 from collections.abc import Mapping
 
-import jax
 import optax
 
 from jaxzero.algorithms import common
@@ -13,13 +12,10 @@ from jaxzero.algorithms.muzero.algorithm import MuZero
 from jaxzero.algorithms.muzero.config import MuZeroConfig
 from jaxzero.algorithms.muzero.loss import muzero_loss
 from jaxzero.algorithms.muzero.networks import make_world_model
-from jaxzero.algorithms.muzero.targets import slot_spec
-from jaxzero.config.base import SettingError, blaming
+from jaxzero.config.base import blaming
 from jaxzero.envs.base import Env, has_chance, require_plannable
-from jaxzero.envs.batched import BatchedEnv
 from jaxzero.networks.world_model import WorldModel, check_world_model
 from jaxzero.search.learned import LearnedPlanner, make_learned_planner
-from jaxzero.search.planner import Plan, check_plan
 
 
 def require_fit(env: Env) -> None:
@@ -61,18 +57,15 @@ def muzero(
     """
     require_fit(env)
     config = MuZeroConfig.for_game(config, env.name)
-    lanes, capacity = config.self_play.lanes, config.replay.capacity
-    # A move that ends a game takes two slots.
-    if capacity < (least := lanes * (2 * config.self_play.moves + config.learn.run_length)):
-        fault = f"{capacity} is too small for an iteration and a sequence in each of {lanes} lanes"
-        raise SettingError("replay.capacity", f"{fault}; make it at least {least}")
+    slots = 2 * config.self_play.moves + config.learn.run_length  # A game's last move takes two.
+    what = "an iteration and a sequence"
+    common.require_capacity(config.replay.capacity, config.self_play.lanes, slots, what)
     own_parts = names_of_own(
         env, network=network, loss=loss, optimizer=optimizer, planner=planner, targets=targets
     )
     if network is not None:
         check_world_model(network, env)
     network, targets = network or make_world_model(env, config.network), dict(targets or {})
-    slot_spec(env, targets)  # This refuses bad targets.
     with blaming("play.reuse"):  # Bad settings for play are refused now, and not after training.
         make_learned_planner(env, network, config.play)
     with blaming("search.reuse"):
@@ -82,12 +75,4 @@ def muzero(
         value_weight=config.learn.value_weight,
         consistency_weight=config.learn.consistency_weight,
     )
-    algorithm = MuZero(env, config, network, loss, optimizer, own_parts, planner or search, targets)
-
-    def first_plan(key: jax.Array) -> Plan:
-        now = BatchedEnv(env).observe(BatchedEnv(env).init(key, lanes))
-        return algorithm.planner(algorithm.new_params(key), key, now.observation, now.legal)
-
-    if planner is not None:
-        check_plan(jax.eval_shape(first_plan, jax.random.key(0)), lanes, env, config.search)
-    return algorithm
+    return MuZero(env, config, network, loss, optimizer, own_parts, planner or search, targets)

@@ -5,14 +5,8 @@ import math
 import jax
 import jax.numpy as jnp
 
+from jaxzero.algorithms.common import sizing
 from jaxzero.algorithms.common.scaling import Sizes, fill_device, largest_batch
-from jaxzero.algorithms.common.sizing import (
-    LONG_GAME,
-    most_lanes,
-    own_objective,
-    power_of_two,
-    ring_capacity,
-)
 from jaxzero.algorithms.muzero.config import MuZeroConfig
 from jaxzero.algorithms.muzero.targets import slot_spec
 from jaxzero.envs.base import Env
@@ -26,13 +20,15 @@ MAX_BINS = 101
 
 def sized_for(env: Env) -> MuZeroConfig:
     """Returns settings for five minutes on a CPU. Large positions get fewer lanes and slots."""
-    capacity = ring_capacity(slot_spec(env, {}), MAX_CAPACITY)
-    lanes = power_of_two(min(capacity / (4 * MOVES), most_lanes(env)), low=8, high=128)
-    batch = power_of_two(2 * lanes, low=64, high=256)
+    capacity = sizing.ring_capacity(slot_spec(env, {}), MAX_CAPACITY)
+    lanes = sizing.power_of_two(
+        min(capacity / (4 * MOVES), sizing.most_lanes(env)), low=8, high=128
+    )
+    batch = sizing.power_of_two(2 * lanes, low=64, high=256)
     config = MuZeroConfig().replace(
         env=env.name,
         minutes=5,
-        discount=0.99 if env.max_moves > LONG_GAME else 1.0,
+        discount=0.99 if env.max_moves > sizing.LONG_GAME else 1.0,
         # About a bin for each unit of the squashed value.
         network={"bins": min(2 * math.isqrt(int(env.max_return)) + 7, MAX_BINS)},
         search={"considered_actions": 4},
@@ -52,7 +48,7 @@ def sized_for(env: Env) -> MuZeroConfig:
         config = config.replace(search=search, play=search, learn={"bootstrap": "network"})
         # Values run on past the move limit, and only a discount keeps them within the bins.
         discount = min(1 - 1 / env.max_moves, 0.99)
-        return config.replace(**own_objective(env) or {"discount": discount})
+        return config.replace(**sizing.own_objective(env) or {"discount": discount})
     return config.replace(self_play={"opening_moves": 4, "random_opening_share": 0.3})
 
 
@@ -62,7 +58,7 @@ def for_accelerators(env: Env, config: MuZeroConfig, devices: int) -> MuZeroConf
     sizes = fill_device(
         Sizes.of(config),
         slot_spec(env, {}),
-        least_slots=min(env.max_moves, LONG_GAME)
+        least_slots=min(env.max_moves, sizing.LONG_GAME)
         + 2 * config.self_play.moves
         + config.learn.run_length,
         most_batch=largest_batch(env, config.learn.unroll + 1),

@@ -50,7 +50,7 @@ def test_updates_are_optaxs_with_the_schedule_and_the_average():
         params += steps
         average = 0.75 * average + 0.25 * params
         assert_close((state.latest, state.params), (params, average))
-        assert metrics["loss"] == pytest.approx(mean, rel=1e-5)
+        assert metrics["loss"] == pytest.approx(float(mean), rel=1e-5)
     assert (metrics["updates"], metrics["diverged"], state.clock.progress) == (1, False, 1)
     assert_close(on_two_devices(learner, state), learner.update(state, EXAMPLES, KEY)[0])
 
@@ -115,7 +115,7 @@ def test_batch_norm_learns_as_in_flax_and_plays_from_its_running_statistics(kind
     weights = {"params": variables["params"]}
     (loss, new), gradient = jax.value_and_grad(flax_loss, has_aux=True)(weights)
     weights = optax.apply_updates(weights, adamw.update(gradient, adamw.init(weights), weights)[0])
-    assert measured.metrics["loss"] == pytest.approx(loss, rel=1e-5)
+    assert measured.metrics["loss"] == pytest.approx(float(loss), rel=1e-5)
     assert_close(network.apply(state.params, X[:1]), module.apply(weights | new, X[:1], False))
     assert_close(running_mean(on_two_devices(learner, start).params), 0.1 * X.mean(axis=0))
     waiting, _ = learner.update(start, EXAMPLES, KEY, ready=jnp.bool_(False))
