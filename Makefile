@@ -7,7 +7,7 @@ H100 := .venv-h100
 PINNED := --constraint constraints.txt --editable
 PYTEST := $(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
-.PHONY: play demo test test-all test-slow examples compile-checks oldest newest lint
+.PHONY: play demo test test-all test-slow examples compile-checks oldest newest lint reference
 
 play: $(RUNTIME)
 	$(BIN)/jaxzero play connect-four
@@ -41,6 +41,9 @@ lint: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+reference: $(READY)
+	PYTHONWARNINGS=error::UserWarning:pdoc $(BIN)/pdoc --docformat google --output-directory build/reference jaxzero
 
 $(RUNTIME): pyproject.toml constraints.txt
 	.ci/install .venv $(PINNED) .

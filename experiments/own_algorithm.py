@@ -15,16 +15,17 @@ import jaxzero as jz
 @dataclasses.dataclass(frozen=True)
 class KlentConfig(jz.RunConfig):
     minutes: float | None = 2.0
-    alpha: float = 0.2
+    alpha: float = 0.1
     """The weight of the entropy bonus."""
     beta: float = 0.1
     """The weight of the KL penalty, which keeps the improved policy near the network's."""
     trace_decay: float = 0.88
     """The lambda of the returns."""
-    batch: int = 512
+    batch: int = 1024
     """Positions per update, over all devices."""
     self_play: jz.LanesConfig = jz.LanesConfig(lanes=256, moves=32)
-    network: jz.NetworkConfig = jz.NetworkConfig(width=192)
+    network: jz.NetworkConfig = jz.NetworkConfig(torso="lines")
+    """The lines torso needs a grid of stones. Any other game gets the MLP."""
     optimizer: jz.OptimizerConfig = jz.OptimizerConfig()
 
 
@@ -33,7 +34,7 @@ class Klent(jz.Algorithm):
 
     def __init__(self, env: jz.Env, config: KlentConfig) -> None:
         super().__init__(env, config)
-        self.network = jz.make_network(env, config.network, heads=["policy", "q"])
+        self.network = jz.make_network(env, config.network, ["policy", "q"], fallback="mlp")
         self.learner = jz.Learner(self.loss, config.optimizer)
 
     def init(self, key: jax.Array) -> jz.TrainState:

@@ -52,7 +52,9 @@ def test_the_flags_in_the_docs_exist(page):
     for command, rest in re.findall(r"jaxzero (\w+) ([^`\n]*--[^`\n]*)", page.read_text("utf-8")):
         options = [importlib.import_module(f"jaxzero.cli.{command}").Options]
         known = {
-            flag for each in options + settings * (command == "train") for flag in flags_of(each)
+            flag
+            for each in options + settings * (command in ("train", "resume"))
+            for flag in flags_of(each)
         }
         assert set(re.findall(r"--[\w.-]*\w", rest)) <= known | {"--help"}
 

@@ -11,7 +11,7 @@ from tests.support import TIC_TAC_TOE, tiny, tiny_cfr, tiny_dqn, tiny_muzero
 
 SMALL = KlentConfig().replace(
     self_play={"lanes": 4, "moves": 8},
-    network={"width": 8, "blocks": 0},
+    network={"torso": "mlp", "width": 8, "blocks": 0},
     optimizer={"name": "adamw"},
     batch=16,
 )

@@ -17,7 +17,8 @@ SCRIPT = Path(own_algorithm.__file__)
 MINE = "--algorithm mine.py:make"
 SMALL = (
     "--env connect-four --self-play.lanes 8 --self-play.moves 8 --batch 32 --network.width 16 "
-    "--network.blocks 0 --optimizer.name adamw --alpha 1 --checkpoint-every 2 --snapshot-every 2"
+    "--network.torso mlp --network.blocks 0 "
+    "--optimizer.name adamw --alpha 1 --checkpoint-every 2 --snapshot-every 2"
 )
 
 
@@ -62,11 +63,11 @@ def test_every_command_works_and_a_resume_is_exact(spread, call, monkeypatch):
 
 @pytest.mark.slow
 def test_it_really_learns_connect_four():
-    config = own_algorithm.KlentConfig().replace(iterations=60, network={"width": 64, "blocks": 1})
+    config = own_algorithm.KlentConfig().replace(iterations=40, network={"width": 64, "blocks": 1})
     algorithm = own_algorithm.make(CONNECT_FOUR, config)
     agent = algorithm.agent(trained(algorithm)[0].shared.params)
-    match = jz.play_match(CONNECT_FOUR, agent, jz.make_agent("minimax:1", CONNECT_FOUR), 200, KEY)
-    assert match.wins > 170
+    match = jz.play_match(CONNECT_FOUR, agent, jz.make_agent("minimax:2", CONNECT_FOUR), 200, KEY)
+    assert match.wins > 120
 
 
 @pytest.mark.parametrize(

@@ -31,7 +31,11 @@ TORSOS = game_networks.TORSOS | {
 
 
 def make_network(
-    env: Env, config: NetworkConfig, heads: Sequence[HeadName] = ("policy", "value")
+    env: Env,
+    config: NetworkConfig,
+    heads: Sequence[HeadName] = ("policy", "value"),
+    *,
+    fallback: str | None = None,
 ) -> Network:
     """Makes a built-in network for a game: a torso, and heads on top of it.
 
@@ -40,6 +44,7 @@ def make_network(
         config: the torso's name and size.
         heads: the outputs, in order. `"policy"` is logits `[B, A]`, `"value"` is `[B]`, and `"q"`
             is action values `[B, A]`. Values run from -1 to 1, in units of the game's `max_return`.
+        fallback: the name of the torso to use if the config's does not suit the game.
 
     Returns:
         The network, whose `apply(params, observations)` gives a tuple with an array per head.
@@ -58,6 +63,8 @@ def make_network(
         [(5, 7), (5, 7)]
     """
     names = checked("heads", heads, tuple[HeadName, ...])
+    if fallback is not None and not _suits(env, config):
+        config = config.replace(torso=fallback)
     module = TorsoWithHeads(make_torso(env, config), env.num_actions, config.dtype, names)
     return Network.from_linen(module)
 
@@ -77,11 +84,16 @@ def make_torso(env: Env, config: NetworkConfig) -> nn.Module:
     Raises:
         UserError: if the torso does not suit the game's observations.
     """
-    spec, torso = observation_spec(env), TORSOS[config.torso]
-    if torso.fits and not (isinstance(spec, jax.ShapeDtypeStruct) and torso.fits(spec)):
+    torso = TORSOS[config.torso]
+    if not _suits(env, config):
         raise SettingError(
             "network.torso",
             f"{config.torso!r} needs observations {torso.needs}, "
-            f"and {env.name} has {describe_arrays(spec)}; use 'mlp'",
+            f"and {env.name} has {describe_arrays(observation_spec(env))}; use 'mlp'",
         )
     return torso.make(config)
+
+
+def _suits(env: Env, config: NetworkConfig) -> bool:
+    spec, fits = observation_spec(env), TORSOS[config.torso].fits
+    return fits is None or (isinstance(spec, jax.ShapeDtypeStruct) and fits(spec))

@@ -11,7 +11,6 @@ from jaxzero._utils.masks import mask_logits
 from jaxzero._utils.trees import zeroed
 from jaxzero.algorithms.base import TrainState
 from jaxzero.algorithms.common import Examples, lambda_returns, n_step_sums
-from jaxzero.algorithms.common.examples import Examples
 from jaxzero.algorithms.dqn.config import DQNConfig
 from jaxzero.algorithms.dqn.networks import QNetwork
 from jaxzero.replay.priorities import Draw
