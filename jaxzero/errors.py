@@ -45,7 +45,7 @@ class DivergedError(ArithmeticError):
     """
 
 
-def described(error: BaseException) -> str:
+def describe_error(error: BaseException) -> str:
     """Returns one line with the type, message and location of an error in the user's code."""
     message = str(error).strip().partition("\n")[0]
     return f"{type(error).__name__}: {message}{place_of(error)}"

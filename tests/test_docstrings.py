@@ -36,7 +36,8 @@ def faults_of(thing):
         described = [each.arg_name.lstrip("*") for each in parsed.params if each.args[0] == "param"]
         if described != (arguments := [name for name in signature.parameters if name != "self"]):
             yield f"Args has {described}, not {arguments}"
-        if arguments and signature.return_annotation is not None and not parsed.returns:
+        says = parsed.returns or parsed.short_description.startswith("Returns ")
+        if signature.return_annotation is not None and not says:
             yield "it has no Returns"
 
 

@@ -20,7 +20,7 @@ def read_text(path: Path, most_bytes: int | None = None) -> str:
     UTF-8, such as an accent in a legacy Windows encoding, becomes the replacement character.
 
     Raises:
-        UserError: if the file cannot be read, is not text, or is larger than `most_bytes`, which is
+        UserError: If the file cannot be read, is not text, or is larger than `most_bytes`, which is
             `MAX_TEXT_BYTES` by default.
     """
     require_local(path)

@@ -34,7 +34,7 @@ def wait_for_all() -> None:
     from_each(0)
 
 
-def agreed(seconds: float, stop: bool) -> tuple[float, bool]:
+def agree_on_progress(seconds: float, stop: bool) -> tuple[float, bool]:
     """Returns the lead's `seconds`, and whether any host wants to `stop`."""
     whole, micro = divmod(round(seconds * 1e6), 10**6)
     wholes, micros, stops = from_each(whole, micro, stop).T
@@ -58,7 +58,7 @@ def failing_together(failure: str) -> contextlib.AbstractContextManager[None]:
     """Waits until every host has run the block, and raises `OSError` on all if any one did.
 
     Args:
-        failure: the start of the other hosts' message, such as `cannot save a checkpoint`.
+        failure: The start of the other hosts' message, such as `cannot save a checkpoint`.
     """
     return _share_errors(
         OSError, lambda host: OSError(f"{failure} (host {host} has failed, and says why)")

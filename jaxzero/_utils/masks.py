@@ -47,7 +47,7 @@ def random_legal(key: Array, legal: Array) -> Array:
     """Samples one legal action uniformly for each mask in a batch.
 
     Args:
-        key: one random key for the whole batch.
+        key: One random key for the whole batch.
         legal: bool `[..., num_actions]`, which is true for the legal actions. It may instead hold
             weights that are 0 or more, and then actions are sampled in proportion to them.
 

@@ -42,11 +42,11 @@ def require_room(
     """Raises `UserError`, naming the limit, if work cannot fit on its devices or on the host.
 
     Args:
-        device_bytes: the memory needed on each device. CPU devices take it from the host.
-        what: a description of the work, as the subject of the message.
-        fix: the advice that ends the message.
-        host_bytes: the further memory needed on the host.
-        devices: this process's devices that do the work. By default, it is the first device.
+        device_bytes: The memory needed on each device. CPU devices take it from the host.
+        what: A description of the work, as the subject of the message.
+        fix: The advice that ends the message.
+        host_bytes: The further memory needed on the host.
+        devices: This process's devices that do the work. By default, it is the first device.
     """
 
     def require(needed: float, kind: str, limit: Limit) -> None:

@@ -54,11 +54,11 @@ class Field:
         """Packs `values` `[..., *shape]` into uint32 `[..., words]`.
 
         Args:
-            values: the field's values for a batch of items.
-            axes: the leading axes that `values` must have. By default, it may have any.
+            values: The field's values for a batch of items.
+            axes: The leading axes that `values` must have. By default, it may have any.
 
         Raises:
-            UserError: if `values` has the wrong shape, or a dtype that a cast would truncate.
+            UserError: If `values` has the wrong shape, or a dtype that a cast would truncate.
         """
         batch = self._check_shape(np.shape(values), axes)
         self._check_dtype(values.dtype)
@@ -145,11 +145,11 @@ class Layout:
         """Packs `items`, whose leaves are `[..., *shape]`, into uint32 `[..., words]`.
 
         Args:
-            items: a batch of items.
-            axes: the leading axes that every leaf must have. By default, they may have any.
+            items: A batch of items.
+            axes: The leading axes that every leaf must have. By default, they may have any.
 
         Raises:
-            UserError: if `items` differs from the example in structure, shape or kind of dtype.
+            UserError: If `items` differs from the example in structure, shape or kind of dtype.
         """
         parts = []
         for field, leaf in zip(self.fields, self._leaves_of(items), strict=True):

@@ -20,7 +20,7 @@ def select(mask: Array, chosen: TreeT, other: PyTree) -> TreeT:
     return jax.tree.map(lambda a, b: jax.vmap(jnp.where)(mask, a, b), chosen, other)
 
 
-def zeroed(mask: Array, tree: TreeT) -> TreeT:
+def zero_where(mask: Array, tree: TreeT) -> TreeT:
     """Returns `tree` with zeros where `mask` is true. The mask has the leaves' leading axes."""
 
     def clear(x: Array) -> Array:

@@ -15,7 +15,7 @@ from collections.abc import Callable
 from pathlib import Path
 from types import ModuleType
 
-from jaxzero.errors import UserError, described, unknown
+from jaxzero.errors import UserError, describe_error, unknown
 
 _loaded_files: dict[Path, tuple[bytes, ModuleType]] = {}
 """For each file that has been run, its contents at that time and the resulting module."""
@@ -70,7 +70,7 @@ def import_place(place: str) -> ModuleType:
                 f"cannot import {place} ({error}); write FILE.py:NAME for a file, or "
                 "my.module:NAME for a module that is installed or in this folder"
             ) from error
-        raise UserError(f"importing {place} raised {described(error)}") from error
+        raise UserError(f"importing {place} raised {describe_error(error)}") from error
 
 
 def find_in(

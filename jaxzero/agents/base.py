@@ -78,9 +78,9 @@ def memoryless_agent(
     """Makes an agent from a function that needs no memory of earlier moves.
 
     Args:
-        decide: a pure function `(params, key, timestep) -> Decision`, for a batch of unfinished
+        decide: A pure function `(params, key, timestep) -> Decision`, for a batch of unfinished
             games. It is compiled with `jax.jit`.
-        params: the weights to pass to `decide`, as any pytree of arrays.
+        params: The weights to pass to `decide`, as any pytree of arrays.
 
     Returns:
         An agent whose carry is `None`.

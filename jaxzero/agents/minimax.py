@@ -49,7 +49,7 @@ def minimax_agent(env: Env, depth: int) -> Agent:
     other tie at random.
 
     Raises:
-        UserError: if the game cannot be searched or has chance, or `depth` needs too much memory.
+        UserError: If the game cannot be searched or has chance, or `depth` needs too much memory.
     """
     require_plannable(env, "minimax")
     if has_chance(env):

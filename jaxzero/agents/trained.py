@@ -23,11 +23,11 @@ def network_agent(env: Env, apply: Apply, params: Params) -> Agent:
     """Makes an agent that plays the legal action with the highest logit, with no search.
 
     Args:
-        env: the game to play.
-        apply: the network, as a function `(params, observations) -> (logits [B, A], values [B])`.
+        env: The game to play.
+        apply: The network, as a function `(params, observations) -> (logits [B, A], values [B])`.
             The logits need no mask. The values are for the current player, in units of
             `env.max_return`. Any further outputs are ignored.
-        params: the weights to pass to `apply`.
+        params: The weights to pass to `apply`.
 
     Returns:
         An agent whose policy is the softmax over the legal actions, and whose values are in the
@@ -60,11 +60,11 @@ def search_agent(
     """Makes an agent that plays the best action found by a tree search of the game's rules.
 
     Args:
-        env: the game to play.
-        apply: the network, as a function `(params, observations) -> (logits [B, A], values [B])`.
-        params: the weights to pass to `apply`.
-        config: the search's settings. Proofs (MCTS-Solver) are on unless it turns them off.
-        discount: the discount per move.
+        env: The game to play.
+        apply: The network, as a function `(params, observations) -> (logits [B, A], values [B])`.
+        params: The weights to pass to `apply`.
+        config: The search's settings. Proofs (MCTS-Solver) are on unless it turns them off.
+        discount: The discount per move.
 
     Returns:
         An agent whose carry is its last search tree if `config.reuse` is set, and otherwise `None`.

@@ -72,7 +72,7 @@ class TrainState(NamedTuple):
         """Sets the state's schedules to a point in the budget, where they then stay.
 
         Args:
-            progress: the share of the budget that is spent, from 0 to 1.
+            progress: The share of the budget that is spent, from 0 to 1.
 
         Returns:
             The state with its clock stopped at `progress`.
@@ -122,8 +122,8 @@ class Algorithm(abc.ABC):
     play, export and reports. `check_algorithm` tests a subclass against this contract.
 
     Args:
-        env: the game to learn.
-        config: the settings. By default they are the defaults of the class with which the
+        env: The game to learn.
+        config: The settings. By default they are the defaults of the class with which the
             subclass annotates `config`.
 
     Example:
@@ -185,7 +185,7 @@ class Algorithm(abc.ABC):
         """Makes the state of a new run.
 
         Args:
-            key: the run's random key.
+            key: The run's random key.
 
         Returns:
             The whole state, with the lanes of all devices.
@@ -207,9 +207,9 @@ class Algorithm(abc.ABC):
         """Makes the agent that plays as well as it can, with no exploration noise.
 
         Args:
-            params: the weights, as in `state.shared.params`. Put them in `Agent.params` and do
+            params: The weights, as in `state.shared.params`. Put them in `Agent.params` and do
                 not read them here: they may be `None`, and be filled in later.
-            simulations: the search budget per move. `None` is the config's, and 0 is the raw
+            simulations: The search budget per move. `None` is the config's, and 0 is the raw
                 network. An algorithm without a search ignores it.
 
         Returns:
@@ -222,8 +222,8 @@ class Algorithm(abc.ABC):
         Schedules advance only with a budget in iterations. Otherwise, use `state.with_progress`.
 
         Args:
-            state: the training state.
-            axis_name: the name of the devices' axis under `pmap` or `shard_map`, if any.
+            state: The training state.
+            axis_name: The name of the devices' axis under `pmap` or `shard_map`, if any.
 
         Returns:
             The new state, and the metrics of all phases.
@@ -238,7 +238,7 @@ class Algorithm(abc.ABC):
         """Raises `UserError` unless the work can be divided among the devices.
 
         Args:
-            count: the number of devices, over all hosts.
+            count: The number of devices, over all hosts.
         """
         for leaf in jax.tree.leaves(jax.eval_shape(self.init, jax.random.key(0)).lanes):
             if leaf.ndim and len(leaf) % count:
@@ -261,8 +261,8 @@ class Algorithm(abc.ABC):
         further copies of the weights, such as a target network.
 
         Args:
-            state: the state that `init` made.
-            params: the weights to start from.
+            state: The state that `init` made.
+            params: The weights to start from.
 
         Returns:
             The state with those weights.
@@ -276,9 +276,9 @@ class Algorithm(abc.ABC):
         """Draws examples from the replay buffer, as learning does. By default there is none.
 
         Args:
-            state: the training state.
-            key: a random key.
-            batch: how many examples to draw.
+            state: The training state.
+            key: A random key.
+            batch: How many examples to draw.
 
         Returns:
             The examples `[batch, ...]`, and which of them are valid.
@@ -289,7 +289,7 @@ class Algorithm(abc.ABC):
         """Reads the stored examples, for an export to `.npz`. By default there are none.
 
         Args:
-            state: the training state.
+            state: The training state.
 
         Returns:
             NumPy arrays by name, each `[count, ...]`.
@@ -300,8 +300,8 @@ class Algorithm(abc.ABC):
         """Starts a new run with examples, as `init_examples` asks. By default it refuses them.
 
         Args:
-            state: the state that `init` made.
-            examples: arrays by name, like those that the method `examples` returns.
+            state: The state that `init` made.
+            examples: Arrays by name, like those that the method `examples` returns.
 
         Returns:
             The state with those examples in its replay buffer.
@@ -387,8 +387,8 @@ def split(state: TrainState, devices: int) -> TrainState:
     """Gives a state a leading axis of devices, for `jax.pmap`.
 
     Args:
-        state: a whole training state.
-        devices: how many devices will share it.
+        state: A whole training state.
+        devices: How many devices will share it.
 
     Returns:
         The state with `shared` copied to `[devices, ...]`, and `lanes` divided into
@@ -407,7 +407,7 @@ def merge(state: TrainState) -> TrainState:
     """Removes the leading axis of devices that `split` added.
 
     Args:
-        state: a state whose leaves are `[devices, ...]`.
+        state: A state whose leaves are `[devices, ...]`.
 
     Returns:
         The whole state, with the first device's `shared` and the lanes of all.

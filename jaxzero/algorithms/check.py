@@ -26,7 +26,7 @@ from jaxzero.config.base import Count, Whole, checked, first_difference, stored_
 from jaxzero.config.toml import to_toml
 from jaxzero.envs.batched import BatchedEnv
 from jaxzero.envs.faults import game_fault
-from jaxzero.errors import UserError, described
+from jaxzero.errors import UserError, describe_error
 
 DEVICES, AXIS = 2, "devices"
 GAMES, MOST_MOVES = 16, 200
@@ -42,12 +42,12 @@ def check_algorithm(algorithm: Algorithm, *, iterations: int = 3, seed: int = 0)
     it works on any machine. For an emulator it only traces `init` and checks the config.
 
     Args:
-        algorithm: the algorithm. It runs with its own settings, so small ones are quicker.
-        iterations: how many iterations to run. Give enough for learning to begin.
-        seed: the random seed.
+        algorithm: The algorithm. It runs with its own settings, so small ones are quicker.
+        iterations: How many iterations to run. Give enough for learning to begin.
+        seed: The random seed.
 
     Raises:
-        UserError: if the algorithm breaks the contract. The message gives the cause and the fix.
+        UserError: If the algorithm breaks the contract. The message gives the cause and the fix.
 
     Example:
         >>> import jaxzero as jz
@@ -113,7 +113,7 @@ def _blaming_code(what: str) -> Iterator[None]:
     except UserError:
         raise
     except Exception as error:
-        raise UserError(f"{what} raised {described(error)}") from error
+        raise UserError(f"{what} raised {describe_error(error)}") from error
 
 
 def _check_config(algorithm: Algorithm) -> None:

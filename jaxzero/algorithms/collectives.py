@@ -17,8 +17,8 @@ def sum_over_devices(tree: TreeT, axis_name: str | None) -> TreeT:
     """Adds up a pytree over the devices, as `jax.lax.psum` does, and also works on one device.
 
     Args:
-        tree: this device's arrays.
-        axis_name: the name that a phase was given, which is `None` on one device.
+        tree: This device's arrays.
+        axis_name: The name that a phase was given, which is `None` on one device.
 
     Returns:
         The sums, which are the same on every device.
@@ -30,7 +30,7 @@ def device_count(axis_name: str | None) -> int:
     """Counts the devices that run a phase.
 
     Args:
-        axis_name: the name that the phase was given.
+        axis_name: The name that the phase was given.
 
     Returns:
         The number of devices over all hosts, as a Python integer.

@@ -76,7 +76,7 @@ class RunConfig(Config):
         """Makes a copy with some settings changed, and checks them.
 
         Args:
-            **changes: new values by name. A nested config also takes a dict of its own changes.
+            **changes: New values by name. A nested config also takes a dict of its own changes.
                 A new budget, in minutes or in iterations, replaces the old one of either kind.
 
         Returns:

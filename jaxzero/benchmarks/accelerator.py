@@ -82,10 +82,10 @@ def bench(
     A task that fails or cannot run gives a row that says why, and the others go on.
 
     Args:
-        report: the function that receives each row. It may be called from several threads.
-        positions: files of solved Connect Four positions.
-        only: the tasks to run, each given by the first word of its name. By default all are run.
-        jobs: how many untimed tasks run at once. The default is one for every two cores.
+        report: The function that receives each row. It may be called from several threads.
+        positions: Files of solved Connect Four positions.
+        only: The tasks to run, each given by the first word of its name. By default all are run.
+        jobs: How many untimed tasks run at once. The default is one for every two cores.
     """
     names, files = _select_tasks(only), [str(path) for path in positions]
     machine = _describe_machine(files)

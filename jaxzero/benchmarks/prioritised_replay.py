@@ -63,9 +63,9 @@ def measure(games: Sequence[int], draws: int = 200, **settings: object) -> list[
     """Times an update and its replay operations with buffers of several sizes.
 
     Args:
-        games: about how many games each buffer holds. Each size must be 100 or more.
-        draws: the number of batches that are sampled in each timed call.
-        **settings: changes to the `muzero-connect-four` preset.
+        games: About how many games each buffer holds. Each size must be 100 or more.
+        draws: The number of batches that are sampled in each timed call.
+        **settings: Changes to the `muzero-connect-four` preset.
 
     Returns:
         The costs for each size, in the same order.

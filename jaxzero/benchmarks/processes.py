@@ -26,10 +26,10 @@ def rows_from_new_process(
     the last row has only a `status` and a `reason` besides.
 
     Args:
-        function: the function that yields the rows, written as `module:name`.
-        arguments: its keyword arguments, which must be JSON values.
-        max_seconds: the time after which the process is killed.
-        share_gpu: whether to leave the GPU's free memory to other processes.
+        function: The function that yields the rows, written as `module:name`.
+        arguments: Its keyword arguments, which must be JSON values.
+        max_seconds: The time after which the process is killed.
+        share_gpu: Whether to leave the GPU's free memory to other processes.
     """
     command = [sys.executable, "-P", "-m", __name__, function, json.dumps(arguments)]
     start = time.monotonic()

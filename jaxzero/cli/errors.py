@@ -7,7 +7,7 @@ import shlex
 import sys
 from collections.abc import Callable, Mapping, Sequence
 
-from jaxzero.errors import DivergedError, OwnGameError, UserError, described, place_of
+from jaxzero.errors import DivergedError, OwnGameError, UserError, describe_error, place_of
 from jaxzero.runs.errors import UnnamedAlgorithmError
 
 FAILED, MISTAKE, INTERRUPTED = 1, 2, 130
@@ -39,7 +39,7 @@ def exit_code(command: Callable[[], int | None], arguments: Sequence[str]) -> in
         if not place_of(error):  # The fault is in jaxzero or a library, and needs its traceback.
             raise
         advice = "for the whole traceback, make the same call from Python"
-        return complain(f"your code raised {described(error)}; {advice}", MISTAKE)
+        return complain(f"your code raised {describe_error(error)}; {advice}", MISTAKE)
     return code
 
 

@@ -97,7 +97,7 @@ class Config:
         """Makes a copy with some settings changed, and checks them.
 
         Args:
-            **changes: new values by name. A nested config also takes a dict of its own changes,
+            **changes: New values by name. A nested config also takes a dict of its own changes,
                 as in `search={"simulations": 64}`.
 
         Returns:

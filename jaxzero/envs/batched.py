@@ -11,7 +11,7 @@ from jax import Array
 from jaxzero._utils.aliases import Observation
 from jaxzero._utils.loops import any_lane, short_loop
 from jaxzero._utils.masks import nth_legal, random_legal
-from jaxzero._utils.trees import select, zeroed
+from jaxzero._utils.trees import select, zero_where
 from jaxzero.envs.base import CHANCE, MAX_CHANCE_MOVES, Env, State
 
 FEW_CHANCE_MOVES = 4
@@ -179,7 +179,7 @@ class BatchedEnv:
         def move(games: Games, key: Array) -> tuple[Games, None]:
             action_key, step_key = jax.random.split(key)
             after, reached = self.step(games, random_legal(action_key, games.state.legal), step_key)
-            total = after.state.rewards + zeroed(reached.finished, games.state.rewards)
+            total = after.state.rewards + zero_where(reached.finished, games.state.rewards)
             return after._replace(state=after.state._replace(rewards=total)), None
 
         init_key, moves_key = jax.random.split(key)

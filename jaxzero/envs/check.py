@@ -18,7 +18,7 @@ from jaxzero.envs.check_play import check_play
 from jaxzero.envs.emulator import Emulator
 from jaxzero.envs.faults import require_valid_timestep
 from jaxzero.envs.symmetry import Symmetries, symmetry_tables
-from jaxzero.errors import UserError, described, place_of
+from jaxzero.errors import UserError, describe_error, place_of
 from jaxzero.viz.scene import COLOURS, Cell
 
 MAX_GAMES = 10_000
@@ -173,7 +173,7 @@ def _trace(method: Callable[..., PyTree], *arguments: PyTree) -> PyTree:
             f"Python `if` on an array, and jax.numpy for NumPy{place_of(error)}"
         ) from error
     except (Exception, SystemExit) as error:
-        raise UserError(f"{method.__name__} raised {described(error)}") from error
+        raise UserError(f"{method.__name__} raised {describe_error(error)}") from error
 
 
 def _check_shapes(env: Env) -> None:
@@ -224,7 +224,9 @@ def _check_display(env: Env) -> None:
         ]
         picture, names = env.picture(state), list(env.move_names(state))
     except Exception as error:
-        raise UserError(f"its {' or '.join(DISPLAY_METHODS)} raised {described(error)}") from error
+        raise UserError(
+            f"its {' or '.join(DISPLAY_METHODS)} raised {describe_error(error)}"
+        ) from error
     _require(
         all(
             isinstance(x, Cell) and isinstance(x.text, str) and x.colour in ("", *COLOURS)
@@ -266,7 +268,7 @@ def _check_symmetries(env: Env) -> Symmetries:
         tables = symmetry_tables(env)
     except Exception as error:
         raise UserError(
-            f"symmetries failed with {described(error)}; return a list of (cells, actions) pairs, "
+            f"symmetries failed with {describe_error(error)}; return a list of (cells, actions) pairs, "
             "in which cells has the structure of an observation"
         ) from error
     arrays = jax.tree.leaves_with_path(observation_spec(env))

@@ -97,7 +97,7 @@ def analyse(
     """Yields the moves, the best action's name, the value and the policy for each position.
 
     Raises:
-        UserError: if any position is illegal or finished. This happens before the first result.
+        UserError: If any position is illegal or finished. This happens before the first result.
     """
     size = batch_size(env, len(positions), [agent])
     for _ in timesteps(env, positions, size):  # This first pass only validates the positions.

@@ -84,19 +84,19 @@ def play_match(
     odd, `agent` moves first in the extra game.
 
     Args:
-        env: the game to play.
-        agent: the agent whose result is reported.
-        opponent: the other agent, or `None` in a one-player game.
-        games: the number of games, from 1 to 1,000,000.
-        key: the random key for the openings, for chance and for the agents.
-        opening_moves: the number of random moves that start each game. Both games of a pair get
+        env: The game to play.
+        agent: The agent whose result is reported.
+        opponent: The other agent, or `None` in a one-player game.
+        games: The number of games, from 1 to 1,000,000.
+        key: The random key for the openings, for chance and for the agents.
+        opening_moves: The number of random moves that start each game. Both games of a pair get
             the same ones. Without any, two deterministic agents repeat the same two games.
 
     Returns:
         The wins, draws, losses and mean return of `agent`, with confidence intervals.
 
     Raises:
-        UserError: if the number of agents does not suit the game, if `games` or `opening_moves`
+        UserError: If the number of agents does not suit the game, if `games` or `opening_moves`
             is out of range, or if an agent chooses an illegal action.
 
     Example:
@@ -125,18 +125,18 @@ def play_matches(
     The matches are played together, and have the same openings, cards and dice.
 
     Args:
-        env: the game to play.
-        agent: the agent whose results are reported.
-        opponents: the other agents, or `[None]` in a one-player game.
-        games: the number of games in each match, from 1 to 1,000,000.
-        key: the random key for the openings, for chance and for the agents.
-        opening_moves: the number of random moves that start each game.
+        env: The game to play.
+        agent: The agent whose results are reported.
+        opponents: The other agents, or `[None]` in a one-player game.
+        games: The number of games in each match, from 1 to 1,000,000.
+        key: The random key for the openings, for chance and for the agents.
+        opening_moves: The number of random moves that start each game.
 
     Returns:
         One `Match` for each opponent, in the same order.
 
     Raises:
-        UserError: in the same cases as `play_match`.
+        UserError: In the same cases as `play_match`.
     """
     rivals = [rival for opponent in opponents for rival in seated(env, agent, opponent)[1:]]
     _require_games_in_range(games)

@@ -97,14 +97,14 @@ def _play_pool(
     its opponent's turns, nor on finished games while the longest one ends.
 
     Args:
-        batched: the game.
-        players: the agent that is being evaluated, and then its opponents.
-        pool: the games, as NumPy arrays with leaves `[N, ...]`.
-        streams: each game's random numbers for chance.
-        seat: the seat of `players[0]` in each game, `[N]`.
-        opponent: the index in `players` of each game's opponent, `[N]`.
-        batch: the number of positions in each call of an agent.
-        key: the random key for the agents.
+        batched: The game.
+        players: The agent that is being evaluated, and then its opponents.
+        pool: The games, as NumPy arrays with leaves `[N, ...]`.
+        streams: Each game's random numbers for chance.
+        seat: The seat of `players[0]` in each game, `[N]`.
+        opponent: The index in `players` of each game's opponent, `[N]`.
+        batch: The number of positions in each call of an agent.
+        key: The random key for the agents.
     """
     env, count = batched.env, len(seat)
     games_of = [np.flatnonzero((side == 0) | (opponent == side)) for side in range(len(players))]

@@ -208,7 +208,7 @@ def _is_title_with_number(line: Line, later: Sequence[Line]) -> bool:
     """Tells a title such as `4 in a row: hard positions` from a position such as `4453 a trap`.
 
     Raises:
-        UserError: if the line could be either.
+        UserError: If the line could be either.
     """
     if not _begins_with_prose(line):
         return False

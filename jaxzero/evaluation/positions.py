@@ -30,14 +30,14 @@ def read_positions(env: Env, path: Path) -> list[Position]:
     Whether the moves are legal is checked later, by `timesteps`.
 
     Args:
-        env: the game, which gives the names of the moves.
-        path: the file, with one position on each line.
+        env: The game, which gives the names of the moves.
+        path: The file, with one position on each line.
 
     Returns:
         The positions, in the order of the file.
 
     Raises:
-        UserError: if the file holds no positions, or if a line could be read in two ways.
+        UserError: If the file holds no positions, or if a line could be read in two ways.
     """
     if not (positions := parse_position_file(path, Notation(set(_turn_names(env))))):
         raise UserError(f"{path} holds no positions; write one per line, as moves such as 4453")
@@ -50,16 +50,16 @@ def timesteps(
     """Plays the moves of each position, and yields the resulting timesteps in batches.
 
     Args:
-        env: the game to play the moves in.
-        positions: the positions, each written as the moves that lead to it.
-        size: the batch size. By default it is chosen to suit the device.
+        env: The game to play the moves in.
+        positions: The positions, each written as the moves that lead to it.
+        size: The batch size. By default it is chosen to suit the device.
 
     Yields:
         The slice of `positions` that a batch holds, and that batch, with leaves `[size, ...]`.
         The last batch is padded with repeats.
 
     Raises:
-        UserError: if a move is unknown or illegal, if the game is over, or if chance moves next.
+        UserError: If a move is unknown or illegal, if the game is over, or if chance moves next.
     """
     if env.random_steps and (moved := [p for p in positions if p.moves not in ("", "-")]):
         raise UserError(

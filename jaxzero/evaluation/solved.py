@@ -48,15 +48,15 @@ class SolvedPositions:
         """Reads a file of solved positions.
 
         Args:
-            env: the game that the positions belong to.
-            path: a text or CSV file with one position on each line. Its results may be written as
+            env: The game that the positions belong to.
+            path: A text or CSV file with one position on each line. Its results may be written as
                 one word, or in one column each.
 
         Returns:
             The positions and their results.
 
         Raises:
-            UserError: if a line cannot be read, if its position is illegal or finished, or if its
+            UserError: If a line cannot be read, if its position is illegal or finished, or if its
                 `x`s are not exactly the illegal actions. The message names the line.
         """
         positions = read_positions(env, Path(path))
@@ -78,7 +78,7 @@ class SolvedPositions:
         """Measures how often an agent chooses an action with a worse result than the best one.
 
         Args:
-            agent: the agent to test. It sees each position with no memory of earlier moves.
+            agent: The agent to test. It sees each position with no memory of earlier moves.
 
         Returns:
             The fraction of all the positions in which it makes a mistake. Lost positions count in

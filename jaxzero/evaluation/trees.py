@@ -52,9 +52,9 @@ class SearchTree(mctx.Tree):
         """Takes one tree out of a batch of trees.
 
         Args:
-            env: the game that was searched.
-            trees: a batch of trees with leaves `[B, ...]`, such as `Plan.tree` or `Decision.tree`.
-            lane: the index of the wanted tree in the batch.
+            env: The game that was searched.
+            trees: A batch of trees with leaves `[B, ...]`, such as `Plan.tree` or `Decision.tree`.
+            lane: The index of the wanted tree in the batch.
 
         Returns:
             That tree, copied to the host.
@@ -65,8 +65,8 @@ class SearchTree(mctx.Tree):
         """Draws the most visited part of the tree, with values for the player at the root.
 
         Args:
-            depth: the largest number of moves between the root and a node that is drawn.
-            nodes: the largest number of nodes to draw below the root.
+            depth: The largest number of moves between the root and a node that is drawn.
+            nodes: The largest number of nodes to draw below the root.
 
         Returns:
             An SVG drawing, which a notebook displays.

@@ -52,13 +52,13 @@ def game_tree(env: Env) -> GameTree:
     """Enumerates a small game, so that policies in it can be evaluated exactly.
 
     Args:
-        env: a game whose randomness is all in moves of `CHANCE`.
+        env: A game whose randomness is all in moves of `CHANCE`.
 
     Returns:
         The whole game in sequence form.
 
     Raises:
-        UserError: if `init` or `step` is random, or if the game has over 1,000,000 positions,
+        UserError: If `init` or `step` is random, or if the game has over 1,000,000 positions,
             256 MiB of states or 1,000 plies.
 
     Example:

@@ -57,7 +57,7 @@ class GameTree:
         """Asks an agent for its policy in every view.
 
         Args:
-            agent: the agent to ask. It sees each view with no memory of earlier ones.
+            agent: The agent to ask. It sees each view with no memory of earlier ones.
 
         Returns:
             The policy `[views, num_actions]`, normalised over the legal actions.
@@ -70,7 +70,7 @@ class GameTree:
         """Computes the probability that a player's own actions follow each sequence.
 
         Args:
-            policy: all the players' action probabilities, `[views, num_actions]`.
+            policy: All the players' action probabilities, `[views, num_actions]`.
 
         Returns:
             The reach probabilities `[views, num_actions]`, also known as the realisation plan.
@@ -85,7 +85,7 @@ class GameTree:
         """Computes each player's expected return when all of them follow `policy`.
 
         Args:
-            policy: all the players' action probabilities, `[views, num_actions]`.
+            policy: All the players' action probabilities, `[views, num_actions]`.
 
         Returns:
             The expected returns, `[players]`.
@@ -96,8 +96,8 @@ class GameTree:
         """Computes one player's instantaneous counterfactual regrets.
 
         Args:
-            policy: all the players' action probabilities, `[views, num_actions]`.
-            player: the seat of the player, counted from 0.
+            policy: All the players' action probabilities, `[views, num_actions]`.
+            player: The seat of the player, counted from 0.
 
         Returns:
             The regrets `[views, num_actions]`, with zeros for illegal actions and in the other
@@ -111,8 +111,8 @@ class GameTree:
         """Computes one player's best response to the other players' parts of `policy`.
 
         Args:
-            policy: all the players' action probabilities, `[views, num_actions]`.
-            player: the seat of the player who responds, counted from 0.
+            policy: All the players' action probabilities, `[views, num_actions]`.
+            player: The seat of the player who responds, counted from 0.
 
         Returns:
             A copy of `policy` in which that player takes a best action in each of their views,
@@ -127,7 +127,7 @@ class GameTree:
         """Computes NashConv, which measures how far `policy` is from a Nash equilibrium.
 
         Args:
-            policy: all the players' action probabilities, `[views, num_actions]`.
+            policy: All the players' action probabilities, `[views, num_actions]`.
 
         Returns:
             The sum over the players of what each would gain by a best response. It is 0 at an
@@ -163,8 +163,8 @@ def tabular_cfr(tree: GameTree, iterations: int) -> np.ndarray:
     """Runs counterfactual regret minimisation (Zinkevich et al., 2007) with alternating updates.
 
     Args:
-        tree: the game, from `game_tree`.
-        iterations: the number of times that each player's regrets are updated.
+        tree: The game, from `game_tree`.
+        iterations: The number of times that each player's regrets are updated.
 
     Returns:
         The average policy `[views, num_actions]`, which approaches a Nash equilibrium in a

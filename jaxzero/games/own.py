@@ -14,7 +14,7 @@ from jaxzero._utils.user_code import (
 from jaxzero.envs.arguments import as_call, parse_call, written_arguments
 from jaxzero.envs.base import Env
 from jaxzero.envs.check import check_env
-from jaxzero.errors import UserError, described
+from jaxzero.errors import UserError, describe_error
 
 PREFIXES = "the libraries' games begin with pgx:, gym:, atari: or mario:"
 
@@ -35,7 +35,7 @@ def import_env(source: str) -> Env:
         except (Exception, SystemExit) as error:
             methods = "make" if game_class.emulated else "init, step and observe"
             raise UserError(
-                f"{name}() raised {described(error)}; define {methods}, and give every argument "
+                f"{name}() raised {describe_error(error)}; define {methods}, and give every argument "
                 f"a default or a value, as in '{place}:{name}(size=7)'"
             ) from error
         # A broken game gets a clear error here, before other code fails on it.

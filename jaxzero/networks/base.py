@@ -18,7 +18,7 @@ from jaxzero.networks.modes import has_modes
 if TYPE_CHECKING:
     from flax import nnx
 
-Apply = Callable[[Params, Observation], tuple[Array, ...]]
+Apply = Callable[[Params, Observation], tuple[PyTree, ...]]
 """`(params, observations [B, ...]) -> (logits [B, A], values [B])`, for the player to move.
 
 Any further outputs are left to your own loss.
@@ -50,7 +50,7 @@ class Network(NamedTuple):
         """Wraps a Flax Linen module.
 
         Args:
-            module: the model. If it has BatchNorm or dropout, its `__call__` must take an argument
+            module: The model. If it has BatchNorm or dropout, its `__call__` must take an argument
                 named `train`, `training`, `is_training`, `deterministic` or `use_running_average`.
 
         Returns:
@@ -63,7 +63,7 @@ class Network(NamedTuple):
         """Wraps a Flax NNX model, whose mode is switched with its `train` and `eval` methods.
 
         Args:
-            build: a function that makes the model from an `nnx.Rngs`, so that each seed gets its
+            build: A function that makes the model from an `nnx.Rngs`, so that each seed gets its
                 own weights.
 
         Returns:

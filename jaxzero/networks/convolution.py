@@ -14,8 +14,8 @@ def convolve(x: Array, kernel: Array) -> Array:
     """Applies a 2D convolution with zero padding, whose gradient is fast inside a loop on a CPU.
 
     Args:
-        x: the input, `[B, H, W, I]`.
-        kernel: the weights, `[k, k, I, O]` with an odd `k`.
+        x: The input, `[B, H, W, I]`.
+        kernel: The weights, `[k, k, I, O]` with an odd `k`.
 
     Returns:
         The output, `[B, H, W, O]`.

@@ -52,8 +52,8 @@ class WorldModel:
         """Runs the representation network.
 
         Args:
-            params: the weights of all the networks.
-            observations: a batch `[B, ...]`.
+            params: The weights of all the networks.
+            observations: A batch `[B, ...]`.
 
         Returns:
             The latent states.
@@ -64,8 +64,8 @@ class WorldModel:
         """Runs the dynamics network.
 
         Args:
-            params: the weights of all the networks.
-            latents: the latent states.
+            params: The weights of all the networks.
+            latents: The latent states.
             actions: int32 `[B]`.
 
         Returns:
@@ -77,8 +77,8 @@ class WorldModel:
         """Runs the prediction network.
 
         Args:
-            params: the weights of all the networks.
-            latents: the latent states.
+            params: The weights of all the networks.
+            latents: The latent states.
 
         Returns:
             Policy logits `[B, A]`, and value logits `[B, bins]`.
@@ -95,8 +95,8 @@ class WorldModel:
         """Rates observations, as a policy and value network does.
 
         Args:
-            params: the weights of all the networks.
-            observations: a batch `[B, ...]`.
+            params: The weights of all the networks.
+            observations: A batch `[B, ...]`.
 
         Returns:
             Logits `[B, A]`, and values `[B]` in units of `max_return`.

@@ -35,7 +35,7 @@ class Draw(NamedTuple, Generic[ItemT]):
         """Returns the importance-sampling weights, which correct for the priorities.
 
         Args:
-            exponent: the strength of the correction, which is β in the paper. At 0 there is none,
+            exponent: The strength of the correction, which is β in the paper. At 0 there is none,
                 and at 1 a weighted mean estimates what uniform sampling would give.
 
         Returns:
@@ -93,18 +93,18 @@ class PrioritisedRing(Generic[ItemT], struct.PyTreeNode):
         """Creates a prioritised buffer over a ring.
 
         Args:
-            ring: the buffer that holds the items. It may be empty.
-            length: the number of consecutive items in a sequence.
-            is_start: a function from items with any leading axes to a bool array with those axes.
+            ring: The buffer that holds the items. It may be empty.
+            length: The number of consecutive items in a sequence.
+            is_start: A function from items with any leading axes to a bool array with those axes.
                 It says which items may begin a sequence. By default, all may.
-            history: the number of earlier items to return with each sequence, as frame stacking
+            history: The number of earlier items to return with each sequence, as frame stacking
                 needs. Those from before a lane's first item are zeros.
 
         Returns:
             A buffer in which each sequence that `ring` already holds has priority 1.
 
         Raises:
-            UserError: if `history + length` items do not fit in a lane.
+            UserError: If `history + length` items do not fit in a lane.
         """
         if length < 1 or not 0 <= history <= ring.capacity - length:
             raise UserError(
@@ -127,7 +127,7 @@ class PrioritisedRing(Generic[ItemT], struct.PyTreeNode):
         """Appends items as `Ring.add` does, and gives new sequences the highest priority so far.
 
         Args:
-            items: a pytree like the ring's example, with leaves `[lanes, count, ...]` and the
+            items: A pytree like the ring's example, with leaves `[lanes, count, ...]` and the
                 oldest item first.
             keep: bool `[lanes, count]`. If it is given, only the items that it marks are appended.
 
@@ -135,7 +135,7 @@ class PrioritisedRing(Generic[ItemT], struct.PyTreeNode):
             The buffer with the items added.
 
         Raises:
-            UserError: if the structure, a shape or a dtype does not fit.
+            UserError: If the structure, a shape or a dtype does not fit.
         """
         ring, count = self.ring.add(items, keep), jax.tree.leaves(items)[0].shape[1]
         added = jnp.full(ring.lanes, count) if keep is None else keep.astype(bool).sum(axis=1)
@@ -154,8 +154,8 @@ class PrioritisedRing(Generic[ItemT], struct.PyTreeNode):
         """Samples sequences with replacement from all lanes, in proportion to their priorities.
 
         Args:
-            key: a random key.
-            batch: the number of sequences to draw.
+            key: A random key.
+            batch: The number of sequences to draw.
 
         Returns:
             A draw, whose `items` have leaves `[batch, history + length, ...]`. It also has `valid`
@@ -167,9 +167,13 @@ class PrioritisedRing(Generic[ItemT], struct.PyTreeNode):
         lane = over_lanes.draw(jnp.zeros(batch, jnp.int32), fractions[:split])
         slot = self.trees.draw(lane, fractions[split:])
         priority, age = self.trees.weights(lane, slot), self.ring.age_of(lane, slot)
-        return self.runs(lane, age, priority > 0, priority / jnp.maximum(over_lanes.totals, LOWEST))
+        return self.read_sequences(
+            lane, age, priority > 0, priority / jnp.maximum(over_lanes.totals, LOWEST)
+        )
 
-    def runs(self, lane: Array, age: Array, valid: Array, probability: Array) -> Draw[ItemT]:
+    def read_sequences(
+        self, lane: Array, age: Array, valid: Array, probability: Array
+    ) -> Draw[ItemT]:
         """Returns the sequences that begin at `lane` and `age`. Each argument is `[batch]`."""
         ages = age[:, None] - jnp.arange(-self.history, self.length)
         serial = self.given[lane] - 1 - age.astype(jnp.uint32)
@@ -179,7 +183,7 @@ class PrioritisedRing(Generic[ItemT], struct.PyTreeNode):
         """Sets the priorities of the sequences in a draw.
 
         Args:
-            draw: a result of `sample`. Its sequences that have since been overwritten are skipped.
+            draw: A result of `sample`. Its sequences that have since been overwritten are skipped.
             priorities: float32 `[batch]`, already raised to any exponent (alpha in the paper). They
                 are clipped to between 1e-6 and 1e12, and any that is not finite is ignored.
 
@@ -187,7 +191,7 @@ class PrioritisedRing(Generic[ItemT], struct.PyTreeNode):
             The buffer with the new priorities.
 
         Raises:
-            UserError: if `priorities` is neither one number nor one for each sequence.
+            UserError: If `priorities` is neither one number nor one for each sequence.
         """
         if np.shape(priorities) not in (draw.valid.shape, (), (1,), (1, *draw.valid.shape)):
             raise UserError(

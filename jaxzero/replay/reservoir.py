@@ -64,13 +64,13 @@ class Reservoir(Generic[ItemT], struct.PyTreeNode):
         """Offers items to the buffer. Once it is full, an item may replace a random older one.
 
         Args:
-            key: a random key.
-            items: a pytree like the example, with leaves `[count, ...]`.
+            key: A random key.
+            items: A pytree like the example, with leaves `[count, ...]`.
             group: int32 `[count]` or `[]`: the group that each item belongs to.
             keep: bool `[count]`: the items to offer. The others are ignored.
 
         Raises:
-            UserError: if the structure, a shape or a dtype does not fit.
+            UserError: If the structure, a shape or a dtype does not fit.
         """
         if np.ndim(keep) != 1 or np.shape(group) not in (keep.shape, (), (1,)):
             raise UserError(

@@ -68,10 +68,10 @@ class Ring(Generic[ItemT], struct.PyTreeNode):
         """Creates an empty buffer.
 
         Args:
-            example: one item, with no batch axes. It fixes the structure, shapes and dtypes that
+            example: One item, with no batch axes. It fixes the structure, shapes and dtypes that
                 are stored. Its leaves are arrays, numbers or `jax.ShapeDtypeStruct`s.
-            lanes: the number of separate histories, which is usually the number of parallel games.
-            capacity: the number of items that each lane can hold.
+            lanes: The number of separate histories, which is usually the number of parallel games.
+            capacity: The number of items that each lane can hold.
 
         Returns:
             A buffer with room for `lanes * capacity` items.
@@ -80,7 +80,7 @@ class Ring(Generic[ItemT], struct.PyTreeNode):
         rows = jnp.zeros((lanes, capacity, layout.words), jnp.uint32)
         return cls(rows, jnp.zeros(lanes, jnp.int32), jnp.zeros(lanes, jnp.int32), layout)
 
-    def refilled(self, items: ItemT) -> Self:
+    def refill(self, items: ItemT) -> Self:
         """Returns a ring that holds only `items` `[count, ...]`, dealt to the lanes in turn."""
         rows = self.layout.pack(items, {"count": None})
         count, room = len(rows), self.lanes * self.capacity
@@ -106,7 +106,7 @@ class Ring(Generic[ItemT], struct.PyTreeNode):
         integer, nor a number to a bool.
 
         Args:
-            items: a pytree like the example, with leaves `[lanes, count, ...]` and the oldest item
+            items: A pytree like the example, with leaves `[lanes, count, ...]` and the oldest item
                 first. `count` is at most `capacity`.
             keep: bool `[lanes, count]`. If it is given, only the items that it marks are appended,
                 so that lanes can receive different numbers of items.
@@ -115,7 +115,7 @@ class Ring(Generic[ItemT], struct.PyTreeNode):
             The buffer with the items added.
 
         Raises:
-            UserError: if the structure, a shape or a dtype does not fit. This is checked when the
+            UserError: If the structure, a shape or a dtype does not fit. This is checked when the
                 function is traced, and costs nothing when it runs.
         """
         rows = self.layout.pack(items, {"lanes": self.lanes, "count": None})
@@ -137,14 +137,14 @@ class Ring(Generic[ItemT], struct.PyTreeNode):
         """Returns the most recent items of every lane.
 
         Args:
-            count: the number of items to read from each lane, which is at most `capacity`.
+            count: The number of items to read from each lane, which is at most `capacity`.
 
         Returns:
             Items with leaves `[lanes, count, ...]` and the oldest first. In a lane that holds fewer
             than `count` items, the first ones are zeros.
 
         Raises:
-            UserError: if `count` is more than `capacity`.
+            UserError: If `count` is more than `capacity`.
         """
         self._require_within_capacity(count, "read")
         return self.read(self.lane_numbers, jnp.arange(count)[::-1])
@@ -153,14 +153,14 @@ class Ring(Generic[ItemT], struct.PyTreeNode):
         """Overwrites some fields of the most recent items, such as returns that are now known.
 
         Args:
-            changes: part of an item, such as a dict with some of its keys. Its leaves are
+            changes: Part of an item, such as a dict with some of its keys. Its leaves are
                 `[lanes, count, ...]`, in the order that `newest(count)` gives.
 
         Returns:
             The buffer with those fields changed.
 
         Raises:
-            UserError: if items have no such field, or if a shape or a dtype does not fit.
+            UserError: If items have no such field, or if a shape or a dtype does not fit.
         """
         words = {}
         for path, values in jax.tree.leaves_with_path(changes):
@@ -200,13 +200,13 @@ class Ring(Generic[ItemT], struct.PyTreeNode):
         """Samples with replacement, by choosing a lane uniformly and then an item within it.
 
         Args:
-            key: a random key.
-            batch: the number of items, or of sequences, to draw.
-            length: if it is given, each draw is a sequence of this many consecutive items of one
+            key: A random key.
+            batch: The number of items, or of sequences, to draw.
+            length: If it is given, each draw is a sequence of this many consecutive items of one
                 lane, with the oldest first. A sequence may cross the end of an episode.
-            skip: the number of most recent items to leave out, as a scalar or as `[lanes]`. Use it
+            skip: The number of most recent items to leave out, as a scalar or as `[lanes]`. Use it
                 for items whose targets are not known yet.
-            window: if it is given, only this many items of each lane are drawn from: the most
+            window: If it is given, only this many items of each lane are drawn from: the most
                 recent ones that `skip` leaves. It may be traced, so it can grow during training.
 
         Returns:

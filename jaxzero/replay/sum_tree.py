@@ -45,7 +45,7 @@ class SumTrees(NamedTuple):
 
         Args:
             lane: int32 `[B]`: the tree to draw each leaf from.
-            fractions: uniform random numbers `[levels, B]`. Each level has its own, because one
+            fractions: Uniform random numbers `[levels, B]`. Each level has its own, because one
                 float32 has too few bits for a large tree.
         """
         node = jnp.zeros_like(lane)

@@ -23,7 +23,7 @@ from jaxzero.storage.folder import RunFolder
 from jaxzero.storage.metrics import Line, columns_of, read_lines
 from jaxzero.storage.weights import Weights, last_checkpoint, snapshots
 from jaxzero.viz.curves import Axis, plot_curves
-from jaxzero.viz.figures import render_png, saved
+from jaxzero.viz.figures import render_png, save_figure
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -90,7 +90,7 @@ class Run(Player):
         title = f"{self.algorithm.name} on {self.env.name}"
         if not self.finished:
             title += ", unfinished"
-        return saved(plot_curves(columns_of(self.metrics), title, against), file)
+        return save_figure(plot_curves(columns_of(self.metrics), title, against), file)
 
     def _repr_png_(self) -> bytes:
         return render_png(self.plot())

@@ -17,7 +17,7 @@ from jaxzero.evaluation.ratings import elo_ratings
 from jaxzero.runs.entrants import Entrant, Entries, make_entrants
 from jaxzero.runs.user_algorithms import GivenAlgorithms, resolve_algorithms
 from jaxzero.viz.curves import AXIS_LABELS, Axis, axis_named
-from jaxzero.viz.figures import render_png, saved
+from jaxzero.viz.figures import render_png, save_figure
 from jaxzero.viz.ratings import Band, plot_ratings
 
 if TYPE_CHECKING:
@@ -91,7 +91,7 @@ class Tournament:
                 ]
             else:
                 levels[rating.agent] = Band(rating.elo, *rating.elo_interval)
-        return saved(plot_ratings(curves, levels, AXIS_LABELS[axis]), file)
+        return save_figure(plot_ratings(curves, levels, AXIS_LABELS[axis]), file)
 
     def _repr_png_(self) -> bytes:
         return render_png(self.plot())

@@ -20,7 +20,7 @@ from jaxzero.algorithms.config import RunConfig
 from jaxzero.algorithms.registry import Family
 from jaxzero.config.base import SettingError, first_difference, settings, stored_settings
 from jaxzero.envs.base import Env
-from jaxzero.errors import UserError, described
+from jaxzero.errors import UserError, describe_error
 from jaxzero.runs.errors import WrongAlgorithmError
 from jaxzero.storage.folder import BUILT_BY
 
@@ -123,7 +123,7 @@ class UserAlgorithm:
         except UserError:
             raise
         except (Exception, SystemExit) as error:
-            raise UserError(f"{self.source} raised {described(error)}") from error
+            raise UserError(f"{self.source} raised {describe_error(error)}") from error
         if not isinstance(algorithm, Algorithm):
             raise UserError(
                 f"{self.source} returned {describe_value(algorithm)}; return an instance of "
@@ -265,5 +265,5 @@ def _checked_defaults(config_type: type[RunConfig], source: str) -> RunConfig:
         raise UserError(f"a default of {name}, in {source}, is not valid: {error}") from None
     except TypeError as error:
         raise UserError(
-            f"{name}() raised {described(error)}; give every setting of {source} a default"
+            f"{name}() raised {describe_error(error)}; give every setting of {source} a default"
         ) from None

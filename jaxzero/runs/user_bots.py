@@ -24,7 +24,7 @@ from jaxzero._utils.user_code import find_in, import_place, split_source
 from jaxzero.agents.base import Agent, Decision
 from jaxzero.envs.base import Env
 from jaxzero.envs.batched import TimeStep
-from jaxzero.errors import UserError, described
+from jaxzero.errors import UserError, describe_error
 from jaxzero.runs.stored_configs import StoredName
 from jaxzero.runs.user_algorithms import describe_value
 
@@ -76,7 +76,7 @@ def _reporting_errors(source: str, advice: str = "") -> Iterator[None]:
     except UserError:
         raise
     except (Exception, SystemExit) as error:
-        raise UserError(f"the bot {source} raised {described(error)}{advice}") from error
+        raise UserError(f"the bot {source} raised {describe_error(error)}{advice}") from error
 
 
 def _agent_for(choose: Callable[[TimeStep], object], source: str) -> Agent:

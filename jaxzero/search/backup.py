@@ -82,8 +82,8 @@ class Backup:
 
         Args:
             rows: uint32 `[N, B, words]`: the packed nodes.
-            paths: the table of ancestors. A CPU never reads it, so XLA removes it there.
-            report: the new leaf's report.
+            paths: The table of ancestors. A CPU never reads it, so XLA removes it there.
+            report: The new leaf's report.
 
         Returns:
             The new rows, and the report that reaches the root.

@@ -67,7 +67,7 @@ class SearchConfig(Config):
         """The number of outcomes at a sampled chance node. No search could try more."""
         return min(self.chance_samples, self.simulations)
 
-    def at_its_best(self, simulations: int | None) -> Self:
+    def without_noise(self, simulations: int | None) -> Self:
         """Returns these settings with no exploration noise, and with `simulations` if given."""
         budget = self.simulations if simulations is None else simulations
         return self.replace(gumbel_scale=0, dirichlet_fraction=0, simulations=budget)

@@ -75,13 +75,13 @@ def fast_loop(
     The loop ignores the body that mctx gives it, so it needs the same arguments as that call.
 
     Args:
-        params: the weights to pass to `model.recurrent_fn`.
-        model: the model that is searched.
+        params: The weights to pass to `model.recurrent_fn`.
+        model: The model that is searched.
         select_at_root: mctx's `root_action_selection_fn`.
         select_interior: mctx's `interior_action_selection_fn`.
-        inherited: trees to continue, from `reuse.find_subtrees`. Each lane is idle until the loop
+        inherited: Trees to continue, from `reuse.find_subtrees`. Each lane is idle until the loop
             reaches its first unused node, so that all the trees become full together.
-        proofs: if it is given, no simulation goes where the result is already proven, and a lane
+        proofs: If it is given, no simulation goes where the result is already proven, and a lane
             whose root is solved is idle from then on.
     """
 

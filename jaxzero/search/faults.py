@@ -18,8 +18,8 @@ def faults_in_trees(env: Env, trees: mctx.Tree | None, moves: Array) -> Array:
     each tree has to be observed again.
 
     Args:
-        env: the game that was searched.
-        trees: the trees. Those that hold no game states, such as a learned model's, have no faults.
+        env: The game that was searched.
+        trees: The trees. Those that hold no game states, such as a learned model's, have no faults.
         moves: int32 `[B]`: the number of moves played before each root. A search continues past the
             game's move limit, where the rules need not hold, so those nodes are not checked.
 

@@ -34,11 +34,11 @@ def make_learned_planner(
     model predicts everything, and no action is masked.
 
     Args:
-        env: the game. Only its `max_return` is used, as the unit of values.
-        network: the learned model.
-        config: the search's settings.
-        discount: the discount per move.
-        policy: a policy from mctx, with its settings bound, to use in place of `config.policy`. It
+        env: The game. Only its `max_return` is used, as the unit of values.
+        network: The learned model.
+        config: The search's settings.
+        discount: The discount per move.
+        policy: A policy from mctx, with its settings bound, to use in place of `config.policy`. It
             is called as `policy(params, key, root, recurrent_fn, invalid_actions=mask)`.
 
     Returns:
@@ -46,7 +46,7 @@ def make_learned_planner(
         `[B, ...]`, and `legal` is bool `[B, A]`.
 
     Raises:
-        UserError: if `config` asks for tree reuse or proofs, which need the game's real states, or
+        UserError: If `config` asks for tree reuse or proofs, which need the game's real states, or
             if the model's `max_return` is not the game's.
     """
     if config.reuse:

@@ -122,7 +122,7 @@ def mover_view(mover: Array, after: State) -> tuple[Array, Array]:
 
     Args:
         mover: int32 `[B]`: the player who moved. Chance takes the point of view of player 0.
-        after: the states that the moves led to.
+        after: The states that the moves led to.
 
     Returns:
         The mover's reward `[B]`, and the sign `[B]` that converts a value for the next player into

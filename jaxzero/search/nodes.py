@@ -125,9 +125,9 @@ def to_tree(start: mctx.Tree, nodes: Node, embeddings: PyTree) -> mctx.Tree:
     """Converts a finished search to mctx's form.
 
     Args:
-        start: the trees as they were before the first simulation.
-        nodes: the nodes, with leaves `[B, N, ...]`.
-        embeddings: the state or latent state of each node, with leaves `[B, N, ...]`.
+        start: The trees as they were before the first simulation.
+        nodes: The nodes, with leaves `[B, N, ...]`.
+        embeddings: The state or latent state of each node, with leaves `[B, N, ...]`.
     """
     batch, size = nodes.parent.shape
     # A search that has solved its root leaves its last nodes unused, and their edges are dropped.

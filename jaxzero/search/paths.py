@@ -27,7 +27,7 @@ def make_path_table(parents: Array, num_actions: int) -> Array:
 
     Args:
         parents: int32 `[N, B]`: each node's parent, or a negative number if it has none.
-        num_actions: the number of actions.
+        num_actions: The number of actions.
 
     Returns:
         int16 `[N, B, levels]`: each node followed by its ancestors, and padded with `ROOT`.

@@ -90,12 +90,12 @@ def make_planner(
     games.
 
     Args:
-        env: the game, which must have perfect information.
-        apply: the network, as a function `(params, observations) -> (logits [B, A], values [B])`.
+        env: The game, which must have perfect information.
+        apply: The network, as a function `(params, observations) -> (logits [B, A], values [B])`.
             The values are for the player to move, in units of `env.max_return`.
-        config: the search's settings.
-        discount: the discount per move.
-        policy: a policy from mctx, with its settings bound, to use in place of `config.policy`. It
+        config: The search's settings.
+        discount: The discount per move.
+        policy: A policy from mctx, with its settings bound, to use in place of `config.policy`. It
             is called as `policy(params, key, root, recurrent_fn, invalid_actions=mask)`.
 
     Returns:
@@ -104,7 +104,7 @@ def make_planner(
         set, pass the last plan's `tree` as `previous`.
 
     Raises:
-        UserError: if the game cannot be searched. It is also raised if mctx's own loop or a
+        UserError: If the game cannot be searched. It is also raised if mctx's own loop or a
             `policy` is combined with chance, tree reuse or proofs, which need jaxzero's loop.
 
     Example:
@@ -172,15 +172,15 @@ def run_search(
     """Searches a model from a batch of roots.
 
     Args:
-        model: the game's true rules, or a learned model.
-        config: the search's settings.
-        params: the weights to pass to the model.
-        key: a random key.
-        root: the evaluated roots, from `model.root_fn`.
+        model: The game's true rules, or a learned model.
+        config: The search's settings.
+        params: The weights to pass to the model.
+        key: A random key.
+        root: The evaluated roots, from `model.root_fn`.
         legal: bool `[B, A]`: the legal actions at the roots.
-        subtrees: trees to continue, from `reuse.find_subtrees`.
-        policy: a policy from mctx to use in place of `config.policy`.
-        proofs: the rules for proven results, if the search is to use them.
+        subtrees: Trees to continue, from `reuse.find_subtrees`.
+        policy: A policy from mctx to use in place of `config.policy`.
+        proofs: The rules for proven results, if the search is to use them.
     """
     if policy is None:
         fast = functools.partial(fast_loop, params, model, inherited=subtrees, proofs=proofs)
@@ -251,9 +251,9 @@ def tree_bytes(env: Env, config: SearchConfig, latent: PyTree = None) -> int:
     """Estimates the peak memory of one position's search, when both forms of its tree exist.
 
     Args:
-        env: the game.
-        config: the search's settings.
-        latent: for a learned model, the shapes of what a node holds in place of a game state.
+        env: The game.
+        config: The search's settings.
+        latent: For a learned model, the shapes of what a node holds in place of a game state.
     """
     edges = max(env.num_actions, config.outcomes_drawn if env.random_steps else env.num_outcomes)
     embedding_bytes = size_in_bytes(state_spec(env) if latent is None else latent)

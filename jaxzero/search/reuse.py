@@ -61,6 +61,6 @@ def merge_with_new_roots(inherited: mctx.Tree, fresh: mctx.Tree) -> mctx.Tree:
     return select(inherited.node_visits[:, ROOT] > 0, inherited, fresh)
 
 
-def cleared_trees(tree: mctx.Tree, lanes: Array) -> mctx.Tree:
+def clear_trees(tree: mctx.Tree, lanes: Array) -> mctx.Tree:
     """Returns `tree` with nothing left to reuse in the lanes that `lanes` `[B]` marks."""
     return tree.replace(node_visits=jnp.where(lanes[:, None], 0, tree.node_visits))

@@ -44,7 +44,7 @@ class Selection:
         and the simulation goes to the action that the interior rule selects.
 
         Args:
-            root: the root nodes.
+            root: The root nodes.
             turns: int32 `[B, A]`: how often the root's rule has asked for each action. The rule
                 sees these as the visit counts. It is `None` in a search without proofs.
             noise: Gumbel noise `[B, A]`, as for `at_interior`.

@@ -77,7 +77,9 @@ def iterate(
             metrics = loop.check(reported, phase_seconds)
             params_of = loop.params_getter(state)
             loop.evaluate(metrics, params_of)
-            seconds, loop.interrupted = hosts.agreed(time.monotonic() - started, signalled())
+            seconds, loop.interrupted = hosts.agree_on_progress(
+                time.monotonic() - started, signalled()
+            )
             loop.save(state, due=loop.record(metrics, params_of, seconds))
     hosts.wait_for_all()
     loop.conclude()

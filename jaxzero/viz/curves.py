@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 
 from jaxzero.errors import unknown
-from jaxzero.viz.figures import new_figure, plain, saved, tidy
+from jaxzero.viz.figures import new_figure, plain, save_figure, tidy
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -117,7 +117,7 @@ def plot_bands(
             [line] = axes.plot(places, mean, style, label=plain(name), ms=4)
             axes.fill_between(places, low, high, color=line.get_color(), alpha=0.2, linewidth=0)
         axes.legend(frameon=False)
-    return saved(figure, file)
+    return save_figure(figure, file)
 
 
 def abbreviate_ticks(axes: "Axes") -> None:

@@ -33,7 +33,7 @@ def render_png(figure: "Figure") -> bytes:
     return file.getvalue()
 
 
-def saved(figure: "Figure", file: str | Path | None) -> "Figure":
+def save_figure(figure: "Figure", file: str | Path | None) -> "Figure":
     """Saves `figure` to `file` if one is given, creating its folder, and returns the figure."""
     if file is not None:
         Path(file).parent.mkdir(parents=True, exist_ok=True)

@@ -50,8 +50,8 @@ class ModelView:
         It shows the predictions at depth 0 and at the greatest depth.
 
         Args:
-            file: a path at which to save the figure, if it is to be saved.
-            moves: the number of moves to show from the start. By default, all are shown.
+            file: A path at which to save the figure, if it is to be saved.
+            moves: The number of moves to show from the start. By default, all are shown.
 
         Returns:
             The matplotlib figure.

@@ -27,7 +27,7 @@ from jaxzero.networks.heads import cast_for_search
 from jaxzero.replay.ring import Ring, Sample
 from jaxzero.search.faults import faults_in_trees
 from jaxzero.search.planner import Plan, blank_trees, tree_bytes
-from jaxzero.search.reuse import cleared_trees
+from jaxzero.search.reuse import clear_trees
 
 
 class Shared(NamedTuple):
@@ -113,7 +113,7 @@ class AlphaZero(common.SearchAlgorithm[Network]):
         lanes = lanes._replace(
             ring=lanes.ring.add(jax.tree.map(lambda x: x[:, None], example)),
             unsettled=jnp.where(closed, 0, lanes.unsettled + 1),
-            tree=cleared_trees(plan.tree, step.after.finished) if config.search.reuse else None,
+            tree=clear_trees(plan.tree, step.after.finished) if config.search.reuse else None,
         )
         faults = faults_in_trees(env, plan.tree, step.now.moves) if may_have_faults(env) else None
         return lanes, (plan.inherited, faults)
@@ -157,7 +157,7 @@ class AlphaZero(common.SearchAlgorithm[Network]):
     def agent(self, params: Params, simulations: int | None = None) -> Agent:
         if simulations == 0:
             return network_agent(self.env, self.network.apply, params)
-        search = self.config.play.at_its_best(simulations)
+        search = self.config.play.without_noise(simulations)
         return search_agent(self.env, self.network.apply, params, search, self.config.discount)
 
     def check_devices(self, count: int) -> None:

@@ -35,13 +35,13 @@ def alphazero(
     its networks (no BatchNorm). The first three are settings.
 
     Args:
-        env: a game of perfect information, for one player or zero-sum for two.
-        config: the settings; by default, those of `AlphaZeroConfig()`.
-        network: a network from observations to logits `[B, A]` and values `[B]`.
-        loss: a function like `policy_value_loss`.
-        optimizer: an optax optimiser at its peak rate, whose updates the config's schedule scales.
-        planner: the search of self-play, like those that `make_planner` makes.
-        targets: more arrays to store with each position, by name, for your own `loss`.
+        env: A game of perfect information, for one player or zero-sum for two.
+        config: The settings; by default, those of `AlphaZeroConfig()`.
+        network: A network from observations to logits `[B, A]` and values `[B]`.
+        loss: A function like `policy_value_loss`.
+        optimizer: An optax optimiser at its peak rate, whose updates the config's schedule scales.
+        planner: The search of self-play, like those that `make_planner` makes.
+        targets: More arrays to store with each position, by name, for your own `loss`.
 
     Returns:
         The algorithm, to pass to `train` or to step yourself.

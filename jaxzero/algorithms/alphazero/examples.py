@@ -84,7 +84,7 @@ def load_examples(ring: Ring, examples: Mapping[str, np.ndarray]) -> Ring:
         raise UserError("it holds the games of MuZero or DQN; export a run of AlphaZero")
     count = np.size(examples.get("value", ()))
     settled = {"link": np.zeros(count), "last": np.ones(count)}
-    return jax.jit(Ring.refilled)(ring, common.fit_to_ring(ring, {**examples, **settled}))
+    return jax.jit(Ring.refill)(ring, common.fit_to_ring(ring, {**examples, **settled}))
 
 
 def policy_value_loss(
@@ -93,10 +93,10 @@ def policy_value_loss(
     """Computes the cross-entropy with the search's policy, plus the squared error of the value.
 
     Args:
-        network: a network that gives logits `[B, A]` and values `[B]`.
-        params: its weights.
+        network: A network that gives logits `[B, A]` and values `[B]`.
+        params: Its weights.
         examples: `observation` `[B, ...]`, `legal` and `policy` `[B, A]`, and `value` `[B]`.
-        value_weight: the weight of the value loss.
+        value_weight: The weight of the value loss.
 
     Returns:
         The losses `[B]`, and the metrics `policy_loss` and `value_loss`, each `[B]`.

@@ -48,28 +48,20 @@ def sized_for(env: Env) -> AlphaZeroConfig:
             "average": 0.9,
         },
     )
-    for changes in _for_its_kind(env):
-        config = config.replace(**changes)
-    return config
-
-
-def _for_its_kind(env: Env) -> list[dict[str, object]]:
-    """Returns the changes that suit long games, games with chance, and games for one player."""
-    changes: list[dict[str, object]] = []
     if env.max_moves > LONG_GAME:
         # Search values carry a result back only a few moves each time the ring turns over.
-        changes.append({"search_value_share": 0.1})
+        config = config.replace(search_value_share=0.1)
         if env.num_players == 1 or not has_chance(env):
-            changes.append({"discount": 0.98})  # Or a player who is ahead need never finish.
+            config = config.replace(discount=0.98)  # Or a player who is ahead need never finish.
     if has_chance(env):
         # Each move needs a few outcomes tried, and luck leaves small differences between moves.
         search = {"simulations": 14, "value_scale": 1.0}
-        changes.append({"search": search, "self_play": {"opening_moves": 0}})
+        config = config.replace(search=search, self_play={"opening_moves": 0})
     if env.num_players == 1 and env.max_moves > LONG_GAME:
         # One move's reward is a sliver of `max_return`.
         search = {"rescale_values": True, "value_scale": 0.1}
-        changes.append({"search": search, "play": search})
-    return changes
+        config = config.replace(search=search, play=search)
+    return config
 
 
 def for_accelerators(env: Env, config: AlphaZeroConfig, devices: int) -> AlphaZeroConfig:

@@ -48,11 +48,11 @@ def random_symmetries(
     match. The examples take the symmetries in turn, starting from a random one.
 
     Args:
-        env: the game. If it has no symmetries, nothing changes.
-        key: a random key.
-        examples: a dict of arrays `[B, ...]`. If they are sequences `[B, T, ...]`, each whole
+        env: The game. If it has no symmetries, nothing changes.
+        key: A random key.
+        examples: A dict of arrays `[B, ...]`. If they are sequences `[B, T, ...]`, each whole
             sequence gets one symmetry.
-        layouts: further fields to rearrange, each as `"observation"` if it is shaped like an
+        layouts: Further fields to rearrange, each as `"observation"` if it is shaped like an
             observation, or `"actions"` if it has a number per action. `None` leaves a field alone.
 
     Returns:

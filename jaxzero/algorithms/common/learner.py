@@ -87,8 +87,8 @@ class Learner:
         """Makes the state of a new run.
 
         Args:
-            params: the first weights.
-            config: the run's settings, whose budget starts the clock.
+            params: The first weights.
+            config: The run's settings, whose budget starts the clock.
 
         Returns:
             The learner's state.
@@ -110,13 +110,13 @@ class Learner:
         """Does an iteration's learning from fresh data, in shuffled minibatches.
 
         Args:
-            state: a `LearnerState`, or a named tuple with its fields and more.
-            examples: this device's examples, with leaves `[N, ...]`.
-            key: a random key that differs from device to device.
-            axis_name: the name that the phase was given.
-            batch: the examples in an update, over all devices. Any that do not fill a last batch
+            state: A `LearnerState`, or a named tuple with its fields and more.
+            examples: This device's examples, with leaves `[N, ...]`.
+            key: A random key that differs from device to device.
+            axis_name: The name that the phase was given.
+            batch: The examples in an update, over all devices. Any that do not fill a last batch
                 are left out of that epoch.
-            epochs: how many times to go through the examples.
+            epochs: How many times to go through the examples.
 
         Returns:
             The new state, whose clock has moved on, and the metrics of `finish`.
@@ -157,14 +157,14 @@ class Learner:
         """Makes one gradient update.
 
         Args:
-            state: a `LearnerState`, or a named tuple with its fields and more.
-            examples: this device's batch, with leaves `[B, ...]`.
-            key: a random key, for dropout.
-            axis_name: the name that the phase was given.
-            weights: each example's weight in the mean loss, `[B]`, such as `Sample.valid`.
-            ready: a bool `[]` that is the same on all devices. If it is false, the weights and the
+            state: A `LearnerState`, or a named tuple with its fields and more.
+            examples: This device's batch, with leaves `[B, ...]`.
+            key: A random key, for dropout.
+            axis_name: The name that the phase was given.
+            weights: Each example's weight in the mean loss, `[B]`, such as `Sample.valid`.
+            ready: A bool `[]` that is the same on all devices. If it is false, the weights and the
                 optimiser stay as they are, as they should while a replay buffer is empty.
-            rate: a further factor on the learning rate.
+            rate: A further factor on the learning rate.
 
         Returns:
             The new state, and what the update measured.
@@ -191,9 +191,9 @@ class Learner:
         """Ends an iteration's learning, after a scan of `update`.
 
         Args:
-            state: the state after the updates.
-            metrics: the `Update.metrics` of each, stacked to `[updates]`.
-            ready: whether the updates counted, as `update` was told.
+            state: The state after the updates.
+            metrics: The `Update.metrics` of each, stacked to `[updates]`.
+            ready: Whether the updates counted, as `update` was told.
 
         Returns:
             The state with its clock moved on; and the means of the metrics, together with

@@ -40,17 +40,17 @@ def make_network(
     """Makes a built-in network for a game: a torso, and heads on top of it.
 
     Args:
-        env: the game.
-        config: the torso's name and size.
-        heads: the outputs, in order. `"policy"` is logits `[B, A]`, `"value"` is `[B]`, and `"q"`
+        env: The game.
+        config: The torso's name and size.
+        heads: The outputs, in order. `"policy"` is logits `[B, A]`, `"value"` is `[B]`, and `"q"`
             is action values `[B, A]`. Values run from -1 to 1, in units of the game's `max_return`.
-        fallback: the name of the torso to use if the config's does not suit the game.
+        fallback: The name of the torso to use if the config's does not suit the game.
 
     Returns:
         The network, whose `apply(params, observations)` gives a tuple with an array per head.
 
     Raises:
-        UserError: if the torso does not suit the game's observations.
+        UserError: If the torso does not suit the game's observations.
 
     Example:
         >>> import jaxzero as jz
@@ -73,8 +73,8 @@ def make_torso(env: Env, config: NetworkConfig) -> nn.Module:
     """Makes a built-in torso for a game, on which to put your own heads.
 
     Args:
-        env: the game.
-        config: the torso's name and size.
+        env: The game.
+        config: The torso's name and size.
 
     Returns:
         A Linen module, which computes in the dtype of its input. It maps observations `[B, ...]`,
@@ -82,7 +82,7 @@ def make_torso(env: Env, config: NetworkConfig) -> nn.Module:
         `[B, N, K]` for the board's columns or cells.
 
     Raises:
-        UserError: if the torso does not suit the game's observations.
+        UserError: If the torso does not suit the game's observations.
     """
     torso = TORSOS[config.torso]
     if not _suits(env, config):

@@ -18,11 +18,11 @@ def lambda_returns(
     """Computes TD(lambda) returns, which mix the n-step returns of every length.
 
     Args:
-        rewards: what each move paid to its player, `[T, B]`.
-        discounts: the discount factor times `Transition.sign`, `[T, B]`. It is negative where the
+        rewards: What each move paid to its player, `[T, B]`.
+        discounts: The discount factor times `Transition.sign`, `[T, B]`. It is negative where the
             opponent moves next, and 0 where the game ends.
-        next_values: the value of the position after each move, for whoever moves there, `[T, B]`.
-        lambda_: from 0, for one-step returns, to 1, for Monte Carlo returns. It may be `[T, B]`:
+        next_values: The value of the position after each move, for whoever moves there, `[T, B]`.
+        lambda_: From 0, for one-step returns, to 1, for Monte Carlo returns. It may be `[T, B]`:
             make it 0 where a move limit truncates a game, so that no return reaches into the next.
 
     Returns:
@@ -47,11 +47,11 @@ def gae(
     """Computes generalised advantage estimates (Schulman et al., 2016).
 
     Args:
-        rewards: what each move paid to its player, `[T, B]`.
-        discounts: the discount factor times `Transition.sign`, `[T, B]`.
-        values: the value of the position before each move, for its player, `[T, B]`.
-        next_values: the value of the position after each move, for whoever moves there, `[T, B]`.
-        lambda_: as in `lambda_returns`.
+        rewards: What each move paid to its player, `[T, B]`.
+        discounts: The discount factor times `Transition.sign`, `[T, B]`.
+        values: The value of the position before each move, for its player, `[T, B]`.
+        next_values: The value of the position after each move, for whoever moves there, `[T, B]`.
+        lambda_: As in `lambda_returns`.
 
     Returns:
         The advantage of each move for its player, `[T, B]`.
@@ -66,10 +66,10 @@ def n_step_returns(rewards: Array, discounts: Array, next_values: Array, steps: 
     reward, and make its discount 0.
 
     Args:
-        rewards: what each move paid to its player, `[T, B]`.
-        discounts: the discount factor times `Transition.sign`, `[T, B]`.
-        next_values: the value of the position after each move, for whoever moves there, `[T, B]`.
-        steps: how many moves a return follows, at least 1. Those near the end follow fewer.
+        rewards: What each move paid to its player, `[T, B]`.
+        discounts: The discount factor times `Transition.sign`, `[T, B]`.
+        next_values: The value of the position after each move, for whoever moves there, `[T, B]`.
+        steps: How many moves a return follows, at least 1. Those near the end follow fewer.
 
     Returns:
         The return of each move for its player, `[T, B]`.
@@ -89,7 +89,7 @@ def discounted_sums(terms: Array, discounts: Array, last: Array) -> Array:
     Args:
         terms: `[T, ...]`.
         discounts: `[T, ...]`.
-        last: the sum that follows the last step, `[...]`.
+        last: The sum that follows the last step, `[...]`.
     """
 
     def step_back(later: Array, step: tuple[Array, Array]) -> tuple[Array, Array]:
@@ -106,10 +106,10 @@ def n_step_sums(
 
     Args:
         rewards: `[B, length]`.
-        discounts: the signed discounts, `[B, length]`.
+        discounts: The signed discounts, `[B, length]`.
         stops: bool `[B, length]`: the positions whose moves are not followed, such as last ones.
-        count: how many starting positions each sequence has.
-        steps: the most moves to follow.
+        count: How many starting positions each sequence has.
+        steps: The most moves to follow.
 
     Returns:
         Three arrays `[B, count]`: the discounted rewards, for the player of the first move; the

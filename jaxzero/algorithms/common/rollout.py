@@ -1,13 +1,13 @@
 """Self-play as one scan: act, step and record over a batch of games, with episode statistics."""
 
 from collections.abc import Callable
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, TypeVar
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxzero._utils.aliases import PyTree, TreeT
+from jaxzero._utils.aliases import PyTree
 from jaxzero.algorithms.base import Metrics
 from jaxzero.algorithms.collectives import sum_over_devices, tally
 from jaxzero.envs.base import Env
@@ -39,9 +39,9 @@ class Lanes(NamedTuple):
         """Starts a new game in every lane.
 
         Args:
-            env: the game.
-            key: a random key.
-            count: the number of lanes, over all devices.
+            env: The game.
+            key: A random key.
+            count: The number of lanes, over all devices.
 
         Returns:
             The lanes.
@@ -96,13 +96,15 @@ class EpisodeStats(NamedTuple):
         return fault_metrics(self.fault, axis_name) | sum_over_devices(counts, axis_name) | tallies
 
 
+LanesT = TypeVar("LanesT", bound=PyTree)
+"""`Lanes`, or a named tuple with its fields and more."""
 Act = Callable[[PyTree, TimeStep, Array], tuple[Array, PyTree]]
 Record = Callable[[PyTree, Transition], tuple[PyTree, PyTree]]
 
 
 def rollout(
     env: Env,
-    lanes: TreeT,
+    lanes: LanesT,
     act: Act,
     moves: int,
     axis_name: str | None = None,
@@ -110,20 +112,20 @@ def rollout(
     record: Record = lambda lanes, transition: (lanes, transition),
     observes_ends: bool = True,
     checks_moves: bool = True,
-) -> tuple[TreeT, PyTree, Metrics]:
+) -> tuple[LanesT, PyTree, Metrics]:
     """Plays a number of moves in every lane, and starts a new game wherever one ends.
 
     Args:
-        env: the game.
-        lanes: a `Lanes`, or a named tuple with its fields and more.
-        act: selects the moves: `(lanes, timestep, key) -> (actions [lanes], extras)`.
-        moves: how many moves each lane makes.
-        axis_name: the name that the phase was given.
-        record: is called after each move, once the lanes have moved on, and may change them:
+        env: The game.
+        lanes: A `Lanes`, or a named tuple with its fields and more.
+        act: Selects the moves: `(lanes, timestep, key) -> (actions [lanes], extras)`.
+        moves: How many moves each lane makes.
+        axis_name: The name that the phase was given.
+        record: Is called after each move, once the lanes have moved on, and may change them:
             `(lanes, transition) -> (lanes, output)`. By default it outputs the `Transition`.
-        observes_ends: whether a network will see the last positions of games. If so, those of a
+        observes_ends: Whether a network will see the last positions of games. If so, those of a
             user's game are checked for faults too.
-        checks_moves: whether to count the metric `illegal_moves`, at which training stops.
+        checks_moves: Whether to count the metric `illegal_moves`, at which training stops.
 
     Returns:
         The new lanes; the outputs of `record`, stacked to `[moves, lanes, ...]`; and metrics over
@@ -142,36 +144,34 @@ def rollout(
     """
     batched = BatchedEnv(env)
 
-    def move(lanes: TreeT, key: Array) -> tuple[TreeT, tuple[PyTree, EpisodeStats, Array]]:
-        before: Games = lanes.games  # type: ignore[attr-defined]
-        now = batched.observe(before)
+    def move(lanes: LanesT, key: Array) -> tuple[LanesT, tuple[PyTree, EpisodeStats, Array]]:
+        now = batched.observe(lanes.games)
         action, extras = act(lanes, now, key)
-        games, after = batched.step(before, action, jax.random.fold_in(key, GAME_STREAM))
+        games, after = batched.step(lanes.games, action, jax.random.fold_in(key, GAME_STREAM))
         lanes, stats = move_on(env, lanes, games, now, after, observes_ends=observes_ends)
         lanes, output = record(lanes, make_transition(now, action, extras, after))
         legal = jnp.any(now.legal & (action[:, None] == jnp.arange(env.num_actions)), axis=1)
         return lanes, (output, stats, legal)
 
-    lanes, key = next_key(lanes)
-    lanes, (outputs, stats, legal) = jax.lax.scan(move, lanes, jax.random.split(key, moves))
+    start, key = next_key(lanes)
+    end, (outputs, stats, legal) = jax.lax.scan(move, start, jax.random.split(key, moves))
     metrics = stats.metrics(axis_name)
     if checks_moves:
         metrics["illegal_moves"] = sum_over_devices(jnp.sum(~legal), axis_name)
-    return lanes, outputs, metrics
+    return end, outputs, metrics
 
 
-def next_key(lanes: TreeT) -> tuple[TreeT, Array]:
+def next_key(lanes: LanesT) -> tuple[LanesT, Array]:
     """Takes a fresh random key from the lanes, which differs from device to device.
 
     Args:
-        lanes: a named tuple with a field `key`, as `Lanes` has.
+        lanes: A named tuple with a field `key`, as `Lanes` has.
 
     Returns:
         The lanes with their keys moved on, and the key.
     """
-    fields: PyTree = lanes
-    pairs = jax.vmap(jax.random.split)(fields.key)
-    return fields._replace(key=pairs[:, 0]), pairs[0, 1]
+    pairs = jax.vmap(jax.random.split)(lanes.key)
+    return lanes._replace(key=pairs[:, 0]), pairs[0, 1]
 
 
 def lane_keys(key: Array, count: int) -> Array:

@@ -66,12 +66,12 @@ def fill_device(
     position is sampled as often as before.
 
     Args:
-        sizes: the sizes that suit a CPU.
-        item: the shapes of what the replay buffer stores for one position.
-        least_slots: the fewest positions that a lane of the replay buffer may hold.
-        most_batch: the largest batch that fits.
-        lane_bytes: the working memory of one lane, such as its search tree.
-        most_lanes: the most lanes that the game can keep busy.
+        sizes: The sizes that suit a CPU.
+        item: The shapes of what the replay buffer stores for one position.
+        least_slots: The fewest positions that a lane of the replay buffer may hold.
+        most_batch: The largest batch that fits.
+        lane_bytes: The working memory of one lane, such as its search tree.
+        most_lanes: The most lanes that the game can keep busy.
     """
     most_items = REPLAY_BYTES // item_bytes(item)
     fitting = min(most_items / least_slots, WORKING_BYTES / lane_bytes)

@@ -53,9 +53,9 @@ def make_slots(step: Transition, more: Examples, *, limit_ends_game: bool = Fals
     """Returns the slot of a move, and the last slot that follows it if it ends the game.
 
     Args:
-        step: one move in every lane.
-        more: further fields for the move's slot. They are zeros in the last slot.
-        limit_ends_game: whether a truncated game counts as one that the rules ended.
+        step: One move in every lane.
+        more: Further fields for the move's slot. They are zeros in the last slot.
+        limit_ends_game: Whether a truncated game counts as one that the rules ended.
     """
     ended = step.after.finished if limit_ends_game else step.after.terminated
     move = {
@@ -109,6 +109,6 @@ def load_slots(ring: Ring, examples: Mapping[str, np.ndarray]) -> Ring:
     ends = [stretch[-1] for stretch in stretches if len(stretch)]
     slots["sign"][ends] = np.where(slots["last"][ends], slots["sign"][ends], 1)
     slots["last"][ends] = True
-    # `refilled` deals to the lanes in turn.
+    # `refill` deals to the lanes in turn.
     dealt = np.argsort(np.concatenate([np.arange(len(each)) for each in stretches]), kind="stable")
-    return jax.jit(Ring.refilled)(ring, jax.tree.map(lambda x: x[dealt], slots))
+    return jax.jit(Ring.refill)(ring, jax.tree.map(lambda x: x[dealt], slots))

@@ -6,11 +6,10 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 from jax import Array
-from jax.typing import ArrayLike
 
 from jaxzero._utils.aliases import PyTree
 from jaxzero._utils.loops import any_lane, long_loop
-from jaxzero._utils.trees import select, zeroed
+from jaxzero._utils.trees import select, zero_where
 from jaxzero.envs.base import Env
 from jaxzero.envs.batched import BatchedEnv, Games, TimeStep
 
@@ -41,17 +40,17 @@ def play_to_end(
     games: Games,
     act: Callable[[TimeStep, Array], tuple[Array, PyTree]],
     key: Array,
-    wanted: ArrayLike = True,
+    wanted: Array | bool = True,
 ) -> Played:
     """Plays `games` until all have ended, and starts no new ones.
 
     Args:
-        env: the game.
-        games: the positions to start from.
-        act: selects the moves: `(timestep, key) -> (actions [B], extras)`. It is also given
+        env: The game.
+        games: The positions to start from.
+        act: Selects the moves: `(timestep, key) -> (actions [B], extras)`. It is also given
             finished games, and what it returns for those is dropped.
-        key: a random key.
-        wanted: if this is false, no move is made. Under `vmap`, a `cond` would play every time.
+        key: A random key.
+        wanted: If this is false, no move is made. Under `vmap`, a `cond` would play every time.
     """
     batched = BatchedEnv(env)
 
@@ -60,7 +59,7 @@ def play_to_end(
         act_key, step_key = jax.random.split(jax.random.fold_in(key, played.turn))
         (action, extras), made = act(now, act_key), wanted & ~now.finished
         after = batched.advance(played.games, action, step_key)
-        new, history = zeroed(~made, History(made, extras, after.state.rewards)), played.history
+        new, history = zero_where(~made, History(made, extras, after.state.rewards)), played.history
         if history is not None:
             history = jax.tree.map(lambda x, y: x.at[played.turn].set(y, mode="drop"), history, new)
         games = select(made, after, played.games)

@@ -18,7 +18,6 @@ from jaxzero.errors import UserError
 from jaxzero.networks.base import Network, check_network
 from jaxzero.replay.reservoir import LAP, MAX_CAPACITY
 
-Optimizer = optax.GradientTransformation | None
 MOST_LOG_WEIGHT = math.log(1e12)
 """The limit on an importance weight, which multiplies a squared estimate as large, in float32."""
 
@@ -50,14 +49,14 @@ def deep_cfr(
     `docs/deep-cfr.md` lists the departures from the paper.
 
     Args:
-        env: a zero-sum game for two, whose observations are information states.
-        config: the settings; by default, those of `DeepCFRConfig()`.
-        network: the advantage network, from observations to regrets `[B, A]` and a value `[B]`.
-        loss: a function like `regret_loss`.
-        optimizer: an optax optimiser at its peak rate, whose updates the config's schedule scales.
-        strategy_network: a network like `network`, with logits for regrets. Its value is not used.
-        strategy_loss: a function like `jaxzero.strategy_loss`.
-        strategy_optimizer: the optimiser of the strategy network.
+        env: A zero-sum game for two, whose observations are information states.
+        config: The settings; by default, those of `DeepCFRConfig()`.
+        network: The advantage network, from observations to regrets `[B, A]` and a value `[B]`.
+        loss: A function like `regret_loss`.
+        optimizer: An optax optimiser at its peak rate, whose updates the config's schedule scales.
+        strategy_network: A network like `network`, with logits for regrets. Its value is not used.
+        strategy_loss: A function like `jaxzero.strategy_loss`.
+        strategy_optimizer: The optimiser of the strategy network.
 
     Returns:
         The algorithm, to pass to `train` or to step yourself.
@@ -66,15 +65,18 @@ def deep_cfr(
     config = DeepCFRConfig.for_game(config, env.name)
     _require_consistent(env, config)
 
-    def model(kind: str, own: Network | None, loss: common.Loss, optimizer: Optimizer) -> Model:
+    def model(
+        kind: str,
+        own: Network | None,
+        loss: common.Loss,
+        optimizer: optax.GradientTransformation | None,
+    ) -> Model:
         fit = getattr(config, kind)
         if own is not None:
             check_network(own, env)
         network = own or make_regret_network(env, fit.network, f"{kind}.network")
-        loss_of_batch = functools.partial(loss, network)
-        return Model(
-            fit, network, common.Learner(loss_of_batch, fit.optimizer, optimizer=optimizer)
-        )
+        learner = common.Learner(functools.partial(loss, network), fit.optimizer, 0, optimizer)
+        return Model(fit, network, learner)
 
     usual = functools.partial(regrets.regret_loss, value_weight=config.regrets.value_weight)
     models = {"advantage": model("advantage", network, loss or usual, optimizer)}

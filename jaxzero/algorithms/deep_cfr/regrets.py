@@ -91,11 +91,11 @@ def regret_loss(
     """Computes the advantage network's loss: the squared errors of its regrets and of its value.
 
     Args:
-        network: a network that gives regrets `[B, A]` and values `[B]`.
-        params: its weights.
+        network: A network that gives regrets `[B, A]` and values `[B]`.
+        params: Its weights.
         examples: `observation` `[B, ...]`, `regrets` `[B, A]`, `value` `[B]`, and the mask `known`
             `[B, A]` of the regrets that have an estimate.
-        value_weight: the weight of the value loss.
+        value_weight: The weight of the value loss.
 
     Returns:
         The losses `[B]`, and the metrics `regret_loss` and `value_loss`, each `[B]`.
@@ -112,8 +112,8 @@ def strategy_loss(
     """Computes the strategy network's cross-entropy, which the average policy minimises.
 
     Args:
-        network: a network whose first output is logits `[B, A]`.
-        params: its weights.
+        network: A network whose first output is logits `[B, A]`.
+        params: Its weights.
         examples: `observation` `[B, ...]`, and `legal` and `policy` `[B, A]`.
 
     Returns:

@@ -11,7 +11,7 @@ from jax import Array
 from jaxzero._utils.aliases import Params, PyTree
 from jaxzero._utils.masks import highest, nth_legal
 from jaxzero._utils.memory import size_in_bytes
-from jaxzero._utils.trees import count_elements, zeroed
+from jaxzero._utils.trees import count_elements, zero_where
 from jaxzero.agents.base import Agent
 from jaxzero.algorithms import common
 from jaxzero.algorithms.base import Clock, Metrics, PhaseResult, Stepwise, TrainState
@@ -72,7 +72,7 @@ class DQN(common.SequenceAlgorithm[QNetwork], Stepwise):
         if config.network.memory:
             slot["memory"] = jax.ShapeDtypeStruct((config.network.memory,), jnp.float16)
         ring = Ring.empty(slot, count, config.replay.capacity // count or config.least_slots)
-        replay = common.replay_over(ring, config.run_length, config.history)
+        replay = common.replay_over(ring, config.sequence_slots, config.history)
         return Lanes(*lanes, recall=Recall.blank(self.env, self.network, count), replay=replay)
 
     def choose(
@@ -93,7 +93,7 @@ class DQN(common.SequenceAlgorithm[QNetwork], Stepwise):
         slots = common.make_slots(step, {}, limit_ends_game=self.config.limit_ends_game)
         if recall.memory is not None:  # Each slot has the memory from before it was seen.
             slots.move["memory"], slots.last["memory"] = lanes.recall.memory, recall.memory
-        return lanes._replace(recall=zeroed(slots.finished, recall)), (slots, numbers)
+        return lanes._replace(recall=zero_where(slots.finished, recall)), (slots, numbers)
 
     def is_ready(self, state: TrainState, axis_name: str | None = None) -> Array:
         stored = common.sum_over_devices(state.lanes.replay.ring.size.sum(), axis_name)

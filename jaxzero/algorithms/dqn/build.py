@@ -39,12 +39,12 @@ def dqn(
     `docs/dqn.md` lists the departures from the papers.
 
     Args:
-        env: a game for one player, an emulator, or zero-sum for two with perfect information.
-        config: the settings; by default, those of `DQNConfig()`.
-        network: a torso, from stacked frames `[B, frames, ...]` to features `[B, F]`. Any
+        env: A game for one player, an emulator, or zero-sum for two with perfect information.
+        config: The settings; by default, those of `DQNConfig()`.
+        network: A torso, from stacked frames `[B, frames, ...]` to features `[B, F]`. Any
             recurrent layer, and the head, are added to it.
-        loss: a function like `q_loss`. Its metric `value_error` gives the priorities.
-        optimizer: an optax optimiser at its peak rate, whose updates the config's schedule scales.
+        loss: A function like `q_loss`. Its metric `value_error` gives the priorities.
+        optimizer: An optax optimiser at its peak rate, whose updates the config's schedule scales.
 
     Returns:
         The algorithm, to pass to `train` or to step yourself.

@@ -115,11 +115,11 @@ class DQNConfig(BootstrappingConfig):
         return self.network.frames - 1 + self.learn.burn_in
 
     @property
-    def run_length(self) -> int:
+    def sequence_slots(self) -> int:
         """The slots that a sequence and its targets read."""
         return self.sequence + self.learn.return_steps
 
     @property
     def least_slots(self) -> int:
         """The slots that a lane needs: a sequence, and an iteration's moves and their ends."""
-        return self.history + self.run_length + 2 * self.self_play.moves
+        return self.history + self.sequence_slots + 2 * self.self_play.moves

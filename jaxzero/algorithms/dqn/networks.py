@@ -83,7 +83,7 @@ class QNetwork:
         """Returns the outputs `[B, T, A, atoms]` along sequences, and the memory after them.
 
         Args:
-            params: the weights.
+            params: The weights.
             frames: `[B, T, frames, ...]`.
             memory: `[B, memory]`, from before them; `None` in a network without one.
             first: bool `[B, T]`: where an episode starts, and the memory is cleared.

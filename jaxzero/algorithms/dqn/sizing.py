@@ -86,7 +86,16 @@ def for_accelerators(env: Env, config: DQNConfig, devices: int) -> DQNConfig:
     buffer is as full as before.
     """
     before = Sizes.of(config)
-    sizes = _sizes_for_one_device(env, config)
+    # An example is a sequence of moves; with no replay, all of a lane's moves in an iteration.
+    observations = config.network.frames * (config.sequence + config.learn.burn_in)
+    sizes = fill_device(
+        before,
+        move_spec(env),
+        least_slots=config.least_slots + min(env.max_moves, sizing.LONG_GAME),
+        most_batch=largest_batch(env, observations),
+        most_lanes=EMULATOR_GROWTH * before.lanes if env.emulated else LANES,
+    )
+    sizes = sizes if before.capacity else sizes._replace(capacity=0)
     if env.emulated:  # More devices bring no more cores, so they share the same work.
         lanes, batch = (devices * math.ceil(size / devices) for size in (sizes.lanes, sizes.batch))
         sizes = sizes._replace(lanes=lanes, batch=batch)
@@ -97,17 +106,3 @@ def for_accelerators(env: Env, config: DQNConfig, devices: int) -> DQNConfig:
         replay={"start": config.replay.start * usable // max(before.capacity, 1)},
         learn={"target_steps": config.learn.target_steps * sizes.batch // before.batch},
     )
-
-
-def _sizes_for_one_device(env: Env, config: DQNConfig) -> Sizes:
-    before = Sizes.of(config)
-    # An example is a sequence of moves; with no replay, all of a lane's moves in an iteration.
-    observations = config.network.frames * (config.sequence + config.learn.burn_in)
-    sizes = fill_device(
-        before,
-        move_spec(env),
-        least_slots=config.least_slots + min(env.max_moves, sizing.LONG_GAME),
-        most_batch=largest_batch(env, observations),
-        most_lanes=EMULATOR_GROWTH * before.lanes if env.emulated else LANES,
-    )
-    return sizes if before.capacity else sizes._replace(capacity=0)

@@ -8,7 +8,7 @@ from jax import Array
 
 from jaxzero._utils.aliases import Observation, Params
 from jaxzero._utils.masks import mask_logits
-from jaxzero._utils.trees import zeroed
+from jaxzero._utils.trees import zero_where
 from jaxzero.algorithms.base import TrainState
 from jaxzero.algorithms.common import Examples, lambda_returns, n_step_sums
 from jaxzero.algorithms.dqn.config import DQNConfig
@@ -27,7 +27,7 @@ def draw_sequences(config: DQNConfig, state: TrainState, key: Array, batch: int)
     # same move of every episode.
     pushed = ring.read(lane[:, None], jnp.arange(config.sequence))["last"].sum(axis=1)
     age = replay.length - 1 + (jax.random.uniform(key, (batch,)) * (pushed + 1)).astype(int)
-    return replay.runs(lane, age, valid=age < ring.size[lane], probability=jnp.ones(batch))
+    return replay.read_sequences(lane, age, age < ring.size[lane], jnp.ones(batch))
 
 
 def stack_frames(slots: Examples, at: Array | np.ndarray, frames: int) -> Observation:
@@ -39,7 +39,7 @@ def stack_frames(slots: Examples, at: Array | np.ndarray, frames: int) -> Observ
     each = at[..., None] + np.arange(1 - frames, 1)
     episode = jnp.cumsum(slots["last"], axis=1) - slots["last"]
     earlier = episode[rows, each] != episode[rows, each[..., -1:]]
-    return zeroed(earlier, jax.tree.map(lambda x: x[rows, each], slots["observation"]))
+    return zero_where(earlier, jax.tree.map(lambda x: x[rows, each], slots["observation"]))
 
 
 def make_examples(
@@ -48,11 +48,11 @@ def make_examples(
     """Makes what the loss learns from.
 
     Args:
-        network: the Q-network.
-        config: the settings.
-        online: the weights that are being learnt.
-        target: the weights of the target network, which may be the very same.
-        slots: the sequences, `[B, history + run_length, ...]`.
+        network: The Q-network.
+        config: The settings.
+        online: The weights that are being learnt.
+        target: The weights of the target network, which may be the very same.
+        slots: The sequences, `[B, history + sequence_slots, ...]`.
 
     Returns:
         `frames` `[B, T, frames, ...]`; `first`, `action` and `has_move` `[B, T]`; `target`
@@ -87,7 +87,7 @@ def make_examples(
             return network.along(params, stack_frames(slots, start + reached, depth), None, first)[
                 0
             ]
-        whole = stack_frames(slots, start + np.arange(config.run_length), depth)
+        whole = stack_frames(slots, start + np.arange(config.sequence_slots), depth)
         return network.along(params, whole, memory, moves["first"])[0][rows, reached]
 
     valued = outputs_reached(target)
@@ -124,11 +124,11 @@ def q_loss(
     """Computes the TD error of each played move's Q-value, or with atoms its cross-entropy.
 
     Args:
-        network: the Q-network, whose `along` gives outputs `[B, T, A, atoms]`.
-        params: its weights.
-        examples: sequences of `T` moves: `frames` `[B, T, frames, ...]`; `action`, `first` and
+        network: The Q-network, whose `along` gives outputs `[B, T, A, atoms]`.
+        params: Its weights.
+        examples: Sequences of `T` moves: `frames` `[B, T, frames, ...]`; `action`, `first` and
             `has_move` `[B, T]`; `target` `[B, T, atoms]`; and any `memory` `[B, memory]`.
-        huber: the delta of the Huber loss. With 0, all errors are squared.
+        huber: The delta of the Huber loss. With 0, all errors are squared.
 
     Returns:
         Each sequence's mean loss `[B]`, and the metric `value_error` `[B]`.

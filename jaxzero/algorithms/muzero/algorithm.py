@@ -47,7 +47,7 @@ class MuZero(common.SearchAlgorithm[WorldModel], common.SequenceAlgorithm[WorldM
     def new_lanes(self, lanes: common.Lanes) -> Lanes:
         count, slot = len(lanes.key), stored.slot_spec(self.env, self.targets)
         ring = Ring.empty(slot, count, self.config.replay.capacity // count)
-        return Lanes(*lanes, replay=common.replay_over(ring, self.config.learn.run_length))
+        return Lanes(*lanes, replay=common.replay_over(ring, self.config.learn.sequence_slots))
 
     def search(self, params: Params, lanes: Lanes, now: TimeStep, key: Array) -> Plan:
         return self.planner(params, key, now.observation, now.legal)
@@ -87,7 +87,7 @@ class MuZero(common.SearchAlgorithm[WorldModel], common.SequenceAlgorithm[WorldM
     def agent(self, params: Params, simulations: int | None = None) -> Agent:
         if simulations == 0:
             return network_agent(self.env, self.network.evaluate, params)
-        search = self.config.play.at_its_best(simulations)
+        search = self.config.play.without_noise(simulations)
         return learned_search_agent(self.env, self.network, params, search, self.config.discount)
 
     def view_model(
@@ -107,4 +107,4 @@ class MuZero(common.SearchAlgorithm[WorldModel], common.SequenceAlgorithm[WorldM
         trees = max(config.self_play.lanes, math.prod(stored.reanalysed_shape(learn, learn.batch)))
         tree = tree_bytes(self.env, config.search, jax.eval_shape(latent, jax.random.key(0)))
         slot = 4 * count_elements(stored.slot_spec(self.env, self.targets))
-        return max(trees * tree, learn.batch * learn.run_length * slot)
+        return max(trees * tree, learn.batch * learn.sequence_slots * slot)

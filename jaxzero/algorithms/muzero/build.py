@@ -44,22 +44,22 @@ def muzero(
     alternate. `docs/muzero.md` lists every departure from the papers.
 
     Args:
-        env: a game for one player, or zero-sum for two with perfect information.
-        config: the settings; by default, those of `MuZeroConfig()`.
-        network: the representation, dynamics and prediction networks.
-        loss: a function like `muzero_loss`. Its metric `value_error` gives the priorities.
-        optimizer: an optax optimiser at its peak rate, whose updates the config's schedule scales.
-        planner: the search of self-play and reanalysis, like those of `make_learned_planner`.
-        targets: more arrays to store with each position, by name, for your own `loss`.
+        env: A game for one player, or zero-sum for two with perfect information.
+        config: The settings; by default, those of `MuZeroConfig()`.
+        network: The representation, dynamics and prediction networks.
+        loss: A function like `muzero_loss`. Its metric `value_error` gives the priorities.
+        optimizer: An optax optimiser at its peak rate, whose updates the config's schedule scales.
+        planner: The search of self-play and reanalysis, like those of `make_learned_planner`.
+        targets: More arrays to store with each position, by name, for your own `loss`.
 
     Returns:
         The algorithm, to pass to `train` or to step yourself.
     """
     require_fit(env)
     config = MuZeroConfig.for_game(config, env.name)
-    slots = 2 * config.self_play.moves + config.learn.run_length  # A game's last move takes two.
-    what = "an iteration and a sequence"
-    common.require_capacity(config.replay.capacity, config.self_play.lanes, slots, what)
+    # A move that ends a game takes two slots.
+    lanes, slots = config.self_play.lanes, 2 * config.self_play.moves + config.learn.sequence_slots
+    common.require_capacity(config.replay.capacity, lanes, slots, "an iteration and a sequence")
     own_parts = names_of_own(
         env, network=network, loss=loss, optimizer=optimizer, planner=planner, targets=targets
     )

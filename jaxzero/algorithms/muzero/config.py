@@ -53,7 +53,7 @@ class LearnConfig(UpdateConfig):
             )
 
     @property
-    def run_length(self) -> int:
+    def sequence_slots(self) -> int:
         """The number of positions that one example's targets read."""
         return self.unroll + self.return_steps + 1
 

@@ -60,13 +60,13 @@ def muzero_loss(
     below the root, only the policy keeps the search off them.
 
     Args:
-        network: the model.
-        params: its weights.
-        examples: sequences of `K` moves: `observation`, `policy`, `value` and the masks
+        network: The model.
+        params: Its weights.
+        examples: Sequences of `K` moves: `observation`, `policy`, `value` and the masks
             `has_observation`, `has_policy` and `has_value` are `[B, K + 1, ...]`; `action`,
             `reward`, `sign` and `has_move` are `[B, K]`.
-        value_weight: the weight of the value loss.
-        consistency_weight: the weight of EfficientZero's consistency loss; 0 leaves it out.
+        value_weight: The weight of the value loss.
+        consistency_weight: The weight of EfficientZero's consistency loss; 0 leaves it out.
 
     Returns:
         The losses `[B]`; and as metrics `[B]`, each part of the loss and `value_error`.

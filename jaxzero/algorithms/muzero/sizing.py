@@ -60,7 +60,7 @@ def for_accelerators(env: Env, config: MuZeroConfig, devices: int) -> MuZeroConf
         slot_spec(env, {}),
         least_slots=min(env.max_moves, sizing.LONG_GAME)
         + 2 * config.self_play.moves
-        + config.learn.run_length,
+        + config.learn.sequence_slots,
         most_batch=largest_batch(env, config.learn.unroll + 1),
         lane_bytes=tree_bytes(env, config.search, latent),
     )

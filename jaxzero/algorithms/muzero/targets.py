@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxzero._utils.aliases import Observation, Params
-from jaxzero._utils.trees import over_sequences, select, zeroed
+from jaxzero._utils.trees import over_sequences, select, zero_where
 from jaxzero.algorithms import common
 from jaxzero.algorithms.common import Examples
 from jaxzero.algorithms.muzero.config import LearnConfig
@@ -35,7 +35,7 @@ def slot_spec(env: Env, targets: Mapping[str, common.Target]) -> Examples:
 def reanalysed_shape(config: LearnConfig, batch: int) -> tuple[int, int]:
     """Returns how many of `batch` sequences are searched again, and how many positions of each."""
     count = max(round(config.reanalyse_share * batch), 1) if config.reanalyse_share else 0
-    return count, config.unroll + 1 if config.bootstrap == "network" else config.run_length
+    return count, config.unroll + 1 if config.bootstrap == "network" else config.sequence_slots
 
 
 def reanalyse(
@@ -93,14 +93,14 @@ def unroll_targets(key: Array, slots: Examples, values: Array) -> Examples:
     lasts = jnp.cumsum(slots["last"], axis=1)
     over, beyond = lasts > 0, lasts > slots.pop("last")
     absorbed = over & jnp.any(over & ~beyond & (slots["sign"] == 0), axis=1, keepdims=True)
-    slots = zeroed(beyond, slots)
+    slots = zero_where(beyond, slots)
     any_move = (jax.random.uniform(key, over.shape) * slots["policy"].shape[2]).astype(int)
     return slots | {
         "action": jnp.where(over, any_move, slots["action"])[:, :-1],
-        "reward": zeroed(over, slots["reward"])[:, :-1],
-        "sign": zeroed(over, slots["sign"])[:, :-1],
+        "reward": zero_where(over, slots["reward"])[:, :-1],
+        "sign": zero_where(over, slots["sign"])[:, :-1],
         "has_move": (~over | absorbed)[:, :-1],
-        "value": zeroed(absorbed, slots["value"]),
+        "value": zero_where(absorbed, slots["value"]),
         "has_value": ~beyond | absorbed,
         "has_policy": ~over,
         "has_observation": ~beyond,

@@ -11,7 +11,7 @@ import numpy as np
 from PIL import Image
 
 from jaxzero.envs.emulator import Emulator
-from jaxzero.errors import UserError, described, import_extra, unknown
+from jaxzero.errors import UserError, describe_error, import_extra, unknown
 
 if TYPE_CHECKING:
     from gymnasium import Env as GymEnv
@@ -73,7 +73,7 @@ class Gym(NamedEmulator):
             limit = gymnasium.spec(self.game).max_episode_steps or MOVE_LIMIT
             return gymnasium.vector.SyncVectorEnv([make_one] * lanes)
         except (gymnasium.error.Error, ImportError) as error:
-            raise UserError(f"Gymnasium cannot make {self.game}: {described(error)}") from None
+            raise UserError(f"Gymnasium cannot make {self.game}: {describe_error(error)}") from None
 
 
 class Atari(NamedEmulator):

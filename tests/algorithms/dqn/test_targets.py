@@ -103,7 +103,7 @@ def plain_target(config, learning, target, run, at):
 def test_targets_agree_with_a_plain_loop(switches, seed):
     config, shapes, examples_of = targeting(*switches)
     learning, target = shaken(shapes, seed), shaken(shapes, seed + 1)
-    slots = random_slots(np.random.default_rng(seed), (8, config.history + config.run_length))
+    slots = random_slots(np.random.default_rng(seed), (8, config.history + config.sequence_slots))
     examples = jax.device_get(examples_of(learning, target, slots))
     assert (examples["has_move"] == ~slots["last"][:, 1:4]).all()
     for row, at in zip(*np.nonzero(examples["has_move"]), strict=True):

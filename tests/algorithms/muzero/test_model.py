@@ -36,7 +36,7 @@ def true_model(env):
 
 
 def planned(env, state, **settings):
-    search = jz.SearchConfig(**settings).at_its_best(None)
+    search = jz.SearchConfig(**settings).without_noise(None)
     params = dict.fromkeys(["representation", "dynamics", "prediction"])
     planner = jz.make_learned_planner(env, true_model(env), search)
     return jax.device_get(jax.jit(planner)(params, KEY, state, state.legal))
