@@ -43,7 +43,7 @@ lint: $(READY)
 	$(BIN)/lint-imports
 
 reference: $(READY)
-	PYTHONWARNINGS=error::UserWarning:pdoc $(BIN)/pdoc --docformat google --output-directory build/reference jaxzero
+	$(BIN)/pdoc --docformat google --output-directory build/reference jaxzero
 
 $(RUNTIME): pyproject.toml constraints.txt
 	.ci/install .venv $(PINNED) .

@@ -3,6 +3,8 @@
 import doctest
 import inspect
 import re
+import subprocess
+import sys
 
 import docstring_parser
 import pytest
@@ -53,3 +55,12 @@ def test_an_example_runs(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     example = doctest.DocTestParser().get_doctest(OBJECTS[name].__doc__, {}, name, None, None)
     assert doctest.DocTestRunner().run(example).failed == 0
+
+
+@pytest.mark.slow
+def test_the_reference_builds_with_every_public_name(tmp_path):
+    command = [sys.executable, "-m", "pdoc", "--docformat", "google", "-o", tmp_path, "jaxzero"]
+    subprocess.run(command, check=True)
+    page = (tmp_path / "jaxzero.html").read_text(encoding="utf-8")
+    assert set(jz.__all__) <= set(re.findall(r'<section id="(\w+)"', page))
+    assert "The losses" in page

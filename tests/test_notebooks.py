@@ -16,6 +16,7 @@ pytestmark = pytest.mark.examples
 
 NOTEBOOKS = sorted((Path(__file__).parents[1] / "notebooks").glob("*.ipynb"))
 SHORT = {"iterations": 2, "evaluation": {"every": 0}, "devices": 1}
+KLENT = {"network": TINY["network"], "self_play": {"lanes": 8}, "batch": 64}
 SMALL = {
     "1": {"MINUTES": None, "GAMES": 4, "SETTINGS": TINY | SHORT},
     "2": {"BUDGETS": [16]},
@@ -27,6 +28,7 @@ SMALL = {
         "DQN": TINY_DQN | SHORT,
         "DEEP_CFR": TINY_CFR | SHORT,
     },
+    "6": {"MINUTES": 1e-3, "GAMES": 4, "SETTINGS": KLENT},
 }
 
 

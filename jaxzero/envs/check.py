@@ -268,7 +268,7 @@ def _check_symmetries(env: Env) -> Symmetries:
         tables = symmetry_tables(env)
     except Exception as error:
         raise UserError(
-            f"symmetries failed with {describe_error(error)}; return a list of (cells, actions) pairs, "
+            f"symmetries failed with {describe_error(error)}; return (cells, actions) pairs, "
             "in which cells has the structure of an observation"
         ) from error
     arrays = jax.tree.leaves_with_path(observation_spec(env))

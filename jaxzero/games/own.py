@@ -35,8 +35,8 @@ def import_env(source: str) -> Env:
         except (Exception, SystemExit) as error:
             methods = "make" if game_class.emulated else "init, step and observe"
             raise UserError(
-                f"{name}() raised {describe_error(error)}; define {methods}, and give every argument "
-                f"a default or a value, as in '{place}:{name}(size=7)'"
+                f"{name}() raised {describe_error(error)}; define {methods}, and give every "
+                f"argument a default or a value, as in '{place}:{name}(size=7)'"
             ) from error
         # A broken game gets a clear error here, before other code fails on it.
         check_env(env, games=0)

@@ -31,7 +31,7 @@ class LearnerState(NamedTuple):
     """The weights that play: the exponential moving average (EMA) of `latest`."""
     latest: Params
     """The weights that the optimiser moves, or `None` if it moves `params` themselves."""
-    optimizer: optax.OptState
+    optimizer: PyTree
     """The optimiser's state."""
     clock: Clock
     """How much of the budget is spent, which the learning rate's schedule reads."""

@@ -154,7 +154,8 @@ def rollout(
         return lanes, (output, stats, legal)
 
     start, key = next_key(lanes)
-    end, (outputs, stats, legal) = jax.lax.scan(move, start, jax.random.split(key, moves))
+    end, stacked = jax.lax.scan(move, start, jax.random.split(key, moves))
+    outputs, stats, legal = stacked
     metrics = stats.metrics(axis_name)
     if checks_moves:
         metrics["illegal_moves"] = sum_over_devices(jnp.sum(~legal), axis_name)
