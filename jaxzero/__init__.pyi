@@ -7,7 +7,7 @@ from .agents.trained import network_agent
 from .algorithms.alphazero.build import alphazero
 from .algorithms.alphazero.config import AlphaZeroConfig
 from .algorithms.alphazero.examples import policy_value_loss
-from .algorithms.base import Algorithm, TrainState, merge, split
+from .algorithms.base import Algorithm
 from .algorithms.check import check_algorithm
 from .algorithms.collectives import device_count, sum_over_devices
 from .algorithms.common.examples import random_symmetries
@@ -26,6 +26,7 @@ from .algorithms.dqn.targets import q_loss
 from .algorithms.muzero.build import muzero
 from .algorithms.muzero.config import MuZeroConfig
 from .algorithms.muzero.loss import muzero_loss
+from .algorithms.state import TrainState, merge, split
 from .config.base import Config
 from .envs.base import CHANCE, Env, State, blank_observations, win_rewards
 from .envs.batched import BatchedEnv, TimeStep

@@ -4,7 +4,7 @@ import abc
 import functools
 import typing
 from collections.abc import Callable, Mapping
-from typing import ClassVar, NamedTuple, Protocol
+from typing import ClassVar
 
 import jax
 import jax.numpy as jnp
@@ -14,72 +14,12 @@ from jax import Array
 from jaxzero._utils.aliases import Params, PyTree
 from jaxzero.agents.base import Agent
 from jaxzero.algorithms.config import RunConfig
+from jaxzero.algorithms.state import TrainState
 from jaxzero.envs.base import Env
-from jaxzero.envs.batched import Games, TimeStep
 from jaxzero.errors import UserError
 from jaxzero.games.registry import is_built_in
 from jaxzero.replay.ring import Sample
 from jaxzero.viz.model import ModelView
-
-
-class Clock(NamedTuple):
-    """How much of its budget a run has spent. Schedules read `progress`, and nothing else."""
-
-    progress: Array
-    """The share of the budget that is spent, float32 `[]`, from 0 to 1."""
-    left: Array
-    """The iterations to go, int32 `[]`. They are counted because a float32 sum would stall."""
-    budget: Array
-    """The budget in iterations, int32 `[]`. It is 0 if only the caller knows the time."""
-
-    @classmethod
-    def start(cls, config: RunConfig) -> "Clock":
-        """Returns the clock of a new run with the budget of `config`."""
-        budget = config.iterations or 0
-        return cls(jnp.float32(0), jnp.int32(budget), jnp.int32(budget))
-
-    @classmethod
-    def stopped(cls, progress: PyTree) -> "Clock":
-        """Returns a clock that stays at `progress`, an array of JAX's or of NumPy's."""
-        return cls(progress, (0 * progress).astype("int32"), (0 * progress).astype("int32"))
-
-    def tick(self) -> "Clock":
-        """Returns the clock after one more iteration."""
-        left = jnp.maximum(self.left - 1, 0)
-        progress = jnp.where(self.budget > 0, (self.budget - left) / self.budget, self.progress)
-        return Clock(progress, left, self.budget)
-
-
-class TrainState(NamedTuple):
-    """Everything that training changes, in the two parts that devices treat differently."""
-
-    shared: PyTree
-    """The part that is the same on every device, such as a `LearnerState`.
-
-    It is a named tuple. Its field `params` holds the weights that the agent plays with. If it has
-    a field `clock`, the run loop keeps `clock.progress` at the share of the budget that is spent.
-    """
-    lanes: PyTree
-    """The part that is divided among the devices, such as `Lanes`. Each leaf is `[lanes, ...]`."""
-
-    def with_clock(self, clock: Clock) -> "TrainState":
-        """Returns the state with `clock` in place of its own, or unchanged if it has none."""
-        if "clock" not in self.shared._fields:
-            return self
-        return self._replace(shared=self.shared._replace(clock=clock))
-
-    def with_progress(self, progress: float | Array) -> "TrainState":
-        """Sets the state's schedules to a point in the budget, where they then stay.
-
-        Args:
-            progress: The share of the budget that is spent, from 0 to 1.
-
-        Returns:
-            The state with its clock stopped at `progress`.
-        """
-        like = self.shared.clock.progress if "clock" in self.shared._fields else 0.0
-        return self.with_clock(Clock.stopped(jnp.full_like(like, progress)))
-
 
 Metrics = dict[str, PyTree]
 """Scalars and `Tally`s by name, which are the same on every device.
@@ -323,96 +263,7 @@ class Algorithm(abc.ABC):
             )
 
 
-class Choice(Protocol):
-    """What `Stepwise.act` returns: a pytree that holds the actions, and anything else to record."""
-
-    @property
-    def action(self) -> Array: ...
-
-
-class Stepwise(Algorithm):
-    """An algorithm that can also be driven one move at a time, as an emulator needs.
-
-    Its config has `self_play.lanes`, `self_play.moves` and `learn.updates`. Apart from the state
-    and the metrics, every array that passes in or out is `[lanes, ...]`.
-    """
-
-    @abc.abstractmethod
-    def restart(self, state: TrainState, games: Games) -> TrainState:
-        """Returns `state` at the start of new `games`. Those in progress end as if truncated."""
-
-    @abc.abstractmethod
-    def act(self, state: TrainState) -> tuple[TrainState, Choice]:
-        """Selects an action for each game. Returns the new state and the choice."""
-
-    @abc.abstractmethod
-    def record(
-        self, state: TrainState, choice: PyTree, games: Games, after: TimeStep
-    ) -> tuple[TrainState, PyTree]:
-        """Stores the result of `choice`, which is given as `BatchedEnv.step` returns it.
-
-        Returns:
-            The new state, and the move's statistics for `play_metrics`.
-        """
-
-    @abc.abstractmethod
-    def is_ready(self, state: TrainState, axis_name: str | None = None) -> Array:
-        """Returns whether enough is stored to learn from."""
-
-    @abc.abstractmethod
-    def update(self, state: TrainState, axis_name: str | None = None) -> PhaseResult:
-        """Makes one gradient update. Returns the new state and the update's metrics."""
-
-    @abc.abstractmethod
-    def play_metrics(
-        self, state: TrainState, recorded: PyTree, axis_name: str | None = None
-    ) -> Metrics:
-        """Returns an iteration's metrics of play, from the stacked statistics of `record`."""
-
-    @abc.abstractmethod
-    def update_metrics(self, state: TrainState, each: Metrics, learnt: Array) -> Metrics:
-        """Returns an iteration's metrics of learning, from the stacked metrics of `update`.
-
-        They count only if `learnt` is set.
-        """
-
-
 def names_of_own(env: Env, **parts: object) -> tuple[str, ...]:
     """Returns an algorithm's `own_parts`: the game unless it is built in, and the given `parts`."""
     given = {"env": not is_built_in(env)} | parts
     return tuple(name for name, part in given.items() if part)
-
-
-def split(state: TrainState, devices: int) -> TrainState:
-    """Gives a state a leading axis of devices, for `jax.pmap`.
-
-    Args:
-        state: A whole training state.
-        devices: How many devices will share it.
-
-    Returns:
-        The state with `shared` copied to `[devices, ...]`, and `lanes` divided into
-        `[devices, lanes / devices, ...]`.
-    """
-    for leaf in jax.tree.leaves(state.lanes):
-        if len(leaf) % devices:
-            raise ValueError(f"{len(leaf)} lanes do not divide among {devices} devices")
-    return TrainState(
-        jax.tree.map(lambda x: jnp.broadcast_to(x, (devices, *x.shape)), state.shared),
-        jax.tree.map(lambda x: x.reshape(devices, -1, *x.shape[1:]), state.lanes),
-    )
-
-
-def merge(state: TrainState) -> TrainState:
-    """Removes the leading axis of devices that `split` added.
-
-    Args:
-        state: A state whose leaves are `[devices, ...]`.
-
-    Returns:
-        The whole state, with the first device's `shared` and the lanes of all.
-    """
-    return TrainState(
-        jax.tree.map(lambda x: x[0], state.shared),
-        jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:]), state.lanes),
-    )

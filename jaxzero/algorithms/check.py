@@ -12,16 +12,9 @@ import numpy as np
 from jaxzero._utils.aliases import Params, PyTree
 from jaxzero._utils.trees import describe_arrays
 from jaxzero.agents.base import Agent
-from jaxzero.algorithms.base import (
-    Algorithm,
-    Metrics,
-    TrainState,
-    merge,
-    merge_metrics,
-    split,
-    with_default_metrics,
-)
+from jaxzero.algorithms.base import Algorithm, Metrics, merge_metrics, with_default_metrics
 from jaxzero.algorithms.collectives import Tally
+from jaxzero.algorithms.state import TrainState, merge, split
 from jaxzero.config.base import Count, Whole, checked, first_difference, stored_settings
 from jaxzero.config.toml import to_toml
 from jaxzero.envs.batched import BatchedEnv

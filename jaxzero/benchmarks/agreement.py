@@ -12,7 +12,8 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxzero._utils.aliases import PyTree
-from jaxzero.algorithms.base import Algorithm, Phase, TrainState
+from jaxzero.algorithms.base import Algorithm, Phase
+from jaxzero.algorithms.state import TrainState
 from jaxzero.benchmarks.rows import Figure
 from jaxzero.replay.ring import Sample
 from jaxzero.runs.recipes import make_algorithm

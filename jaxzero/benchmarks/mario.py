@@ -12,8 +12,8 @@ from jax.typing import ArrayLike
 
 from jaxzero._utils.aliases import Params
 from jaxzero._utils.memory import size_in_bytes
-from jaxzero.algorithms.base import TrainState
 from jaxzero.algorithms.dqn.algorithm import DQN
+from jaxzero.algorithms.state import TrainState
 from jaxzero.benchmarks.rows import Row
 from jaxzero.benchmarks.timing import median_seconds
 from jaxzero.envs.emulator import Emulator, Running

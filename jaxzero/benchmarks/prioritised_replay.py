@@ -11,8 +11,8 @@ from jax import Array
 
 from jaxzero._utils.aliases import Params, PyTree
 from jaxzero._utils.masks import random_legal
-from jaxzero.algorithms.base import TrainState
 from jaxzero.algorithms.muzero.algorithm import MuZero
+from jaxzero.algorithms.state import TrainState
 from jaxzero.benchmarks.replay import import_flashbax
 from jaxzero.benchmarks.rows import Row
 from jaxzero.benchmarks.timing import Cycle, make_scan_stepper, make_stepper, median_seconds

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import jax
 
-from jaxzero.algorithms.base import TrainState
 from jaxzero.algorithms.deep_cfr.algorithm import DeepCFR
+from jaxzero.algorithms.state import TrainState
 from jaxzero.benchmarks.rows import Row
 from jaxzero.benchmarks.timing import make_stepper, median_seconds
 from jaxzero.errors import UserError

@@ -28,30 +28,30 @@ class Board(anywidget.AnyWidget):
     shown = traitlets.Dict().tag(sync=True)
     """Everything that the browser draws."""
 
-    def __init__(self, session: HumanGame) -> None:
+    def __init__(self, human: HumanGame) -> None:
         super().__init__()
-        self._session = session
+        self._human = human
         self.on_msg(self._handle_click)
         self._refresh()
 
     def move(self, name: str) -> None:
         """Plays the person's move called `name`, and then the agent's reply."""
-        if (action := self._session.understood(str(name))) is None:
-            raise unknown("legal move", str(name), self._session.moves)
-        self._session.move(action)
+        if (action := self._human.understood(str(name))) is None:
+            raise unknown("legal move", str(name), self._human.moves)
+        self._human.move(action)
         self._refresh()
 
     def undo(self) -> None:
         """Takes back the person's last move and the replies to it."""
-        self._refresh("" if self._session.undo() else "There is no move to undo.")
+        self._refresh("" if self._human.undo() else "There is no move to undo.")
 
     def hint(self) -> None:
         """Shows the move that the agent would play in the person's place."""
-        self._refresh(self._session.hint)
+        self._refresh(self._human.hint)
 
     def restart(self) -> None:
         """Starts a new game."""
-        self._session.restart()
+        self._human.restart()
         self._refresh()
 
     def _repr_mimebundle_(self, **options: Any) -> tuple[dict[str, object], dict[str, object]]:
@@ -65,22 +65,22 @@ class Board(anywidget.AnyWidget):
             commands[message["command"]]()
         # A quick second click may refer to an earlier position, and is then ignored.
         elif message["position"] == self.shown["position"]:
-            self._session.move(message["action"])
+            self._human.move(message["action"])
             self._refresh()
 
     def _refresh(self, *extra_lines: str) -> None:
-        session, game = self._session, self._session.game
-        rows = (row for grid in game.env.scene(game.state, session.seat) for row in grid.rows)
+        human, game = self._human, self._human.game
+        rows = (row for grid in game.env.scene(game.state, human.seat) for row in grid.rows)
         on_board = {cell.action for row in rows for cell in row}
         if public_picture(game.env, game.state) is not None:
             on_board.clear()
-        colour = f"You are {('red', 'yellow')[session.seat]}." if session.has_stones else ""
+        colour = f"You are {('red', 'yellow')[human.seat]}." if human.has_stones else ""
         self.shown = {
             "position": self.shown.get("position", 0) + 1,
-            "drawing": game.env.show(game.state, session.seat)._repr_svg_(),
-            "lines": [colour, session.news, session.verdict, *extra_lines],
+            "drawing": game.env.show(game.state, human.seat)._repr_svg_(),
+            "lines": [colour, human.news, human.verdict, *extra_lines],
             "legal": np.flatnonzero(moves_left(game.state)).tolist(),
             "buttons": [
-                (name, action) for name, action in session.moves.items() if action not in on_board
+                (name, action) for name, action in human.moves.items() if action not in on_board
             ],
         }

@@ -10,8 +10,9 @@ import jax
 from jaxzero._utils.aliases import Params
 from jaxzero._utils.files import require_new, writing_atomically
 from jaxzero.agents.base import Agent
-from jaxzero.algorithms.base import Algorithm, TrainState
+from jaxzero.algorithms.base import Algorithm
 from jaxzero.algorithms.config import RunConfig
+from jaxzero.algorithms.state import TrainState
 from jaxzero.config.base import Whole, checked
 from jaxzero.envs.base import Env
 from jaxzero.errors import UserError

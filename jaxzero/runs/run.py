@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING
 import jax
 
 from jaxzero._utils.aliases import PyTree
-from jaxzero.algorithms.base import Algorithm, TrainState
+from jaxzero.algorithms.base import Algorithm
 from jaxzero.algorithms.config import RunConfig
+from jaxzero.algorithms.state import TrainState
 from jaxzero.envs.base import Env
 from jaxzero.errors import UserError
 from jaxzero.runs.config_history import config_at

@@ -16,7 +16,7 @@ import flax.serialization
 import jax
 import numpy as np
 
-from jaxzero.algorithms.base import TrainState
+from jaxzero.algorithms.state import TrainState
 from jaxzero.storage.metrics import SavedTotals
 from jaxzero.storage.streaming import DiskArray
 from jaxzero.storage.tables import StoredArray, Table, checksum, fitted, flattened

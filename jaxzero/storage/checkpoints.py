@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from jaxzero._utils import hosts
-from jaxzero.algorithms.base import TrainState
+from jaxzero.algorithms.state import TrainState
 from jaxzero.errors import UserError
 from jaxzero.storage.checkpoint_files import (
     Checkpoint,

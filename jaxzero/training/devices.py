@@ -11,8 +11,9 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from jaxzero._utils.aliases import PyTree, TreeT
 from jaxzero._utils.trees import stacked
-from jaxzero.algorithms.base import Metrics, Phase, TrainState
+from jaxzero.algorithms.base import Metrics, Phase
 from jaxzero.algorithms.config import RunConfig
+from jaxzero.algorithms.state import TrainState
 from jaxzero.errors import UserError
 from jaxzero.runs.cpu_devices import MAX_CPU_DEVICES, one_per_core
 from jaxzero.storage.streaming import DiskArray

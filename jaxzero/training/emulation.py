@@ -9,7 +9,9 @@ import jax
 import numpy as np
 
 from jaxzero._utils.trees import stacked
-from jaxzero.algorithms.base import Metrics, Stepwise, TrainState
+from jaxzero.algorithms.base import Metrics
+from jaxzero.algorithms.state import TrainState
+from jaxzero.algorithms.stepwise import Stepwise
 from jaxzero.envs.emulator import Emulator, emulator_seed
 from jaxzero.training.devices import DeviceLayout
 

@@ -11,9 +11,10 @@ import psutil
 
 from jaxzero._utils.hosts import on_host
 from jaxzero._utils.memory import require_room, size_in_bytes
-from jaxzero.algorithms.base import Algorithm, Metrics, TrainState
+from jaxzero.algorithms.base import Algorithm, Metrics
 from jaxzero.algorithms.check import check_shapes
 from jaxzero.algorithms.config import RunConfig
+from jaxzero.algorithms.state import TrainState
 from jaxzero.config.base import SettingError
 from jaxzero.envs.check import check_env
 from jaxzero.errors import UserError, place_of

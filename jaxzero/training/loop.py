@@ -9,7 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 from jaxzero._utils import hosts
 from jaxzero._utils.aliases import Params
-from jaxzero.algorithms.base import Metrics, TrainState, with_default_metrics
+from jaxzero.algorithms.base import Metrics, with_default_metrics
+from jaxzero.algorithms.state import TrainState
 from jaxzero.envs.faults import game_fault
 from jaxzero.errors import DivergedError, UserError
 from jaxzero.runs.recipes import locating_errors_in

@@ -7,8 +7,9 @@ import jax
 
 from jaxzero._utils.aliases import Params
 from jaxzero.agents.base import Agent
-from jaxzero.algorithms.base import Algorithm, TrainState
+from jaxzero.algorithms.base import Algorithm
 from jaxzero.algorithms.config import EvaluationConfig
+from jaxzero.algorithms.state import TrainState
 from jaxzero.config.base import blaming
 from jaxzero.evaluation.arena import play_matches, require_playable, usual_opening_moves
 from jaxzero.exact.enumeration import exploitable_tree

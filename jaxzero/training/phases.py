@@ -11,7 +11,9 @@ import jax
 import numpy as np
 import psutil
 
-from jaxzero.algorithms.base import Clock, Metrics, Stepwise, TrainState, merge_metrics
+from jaxzero.algorithms.base import Metrics, merge_metrics
+from jaxzero.algorithms.state import Clock, TrainState
+from jaxzero.algorithms.stepwise import Stepwise
 from jaxzero.storage.random_keys import unwrap_keys, wrap_keys
 from jaxzero.training.devices import less_optimised
 from jaxzero.training.emulation import HostPhase, emulating

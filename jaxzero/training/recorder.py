@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from jaxzero._utils.aliases import Params
 from jaxzero._utils.hosts import is_lead, require_same
-from jaxzero.algorithms.base import Metrics, TrainState
+from jaxzero.algorithms.base import Metrics
 from jaxzero.algorithms.config import RunConfig
+from jaxzero.algorithms.state import TrainState
 from jaxzero.errors import UserError
 from jaxzero.runs.config_history import record_config
 from jaxzero.runs.stored import StoredRun

@@ -10,8 +10,9 @@ import jax.numpy as jnp
 
 from jaxzero._utils.aliases import Params
 from jaxzero._utils.hosts import is_lead
-from jaxzero.algorithms.base import Algorithm, TrainState
+from jaxzero.algorithms.base import Algorithm
 from jaxzero.algorithms.config import RunConfig
+from jaxzero.algorithms.state import TrainState
 from jaxzero.config.base import SettingError, blaming
 from jaxzero.errors import UserError
 from jaxzero.storage.example_files import read_examples

@@ -11,7 +11,7 @@ from flax import nnx
 import jaxzero as jz
 from jaxzero._utils.masks import nth_legal
 from jaxzero.algorithms.alphazero import examples
-from jaxzero.algorithms.base import Clock
+from jaxzero.algorithms.state import Clock
 from jaxzero.games.pig.rules import Pig
 from jaxzero.training.devices import DeviceLayout, make_mesh
 from tests.support import KEY, TIC_TAC_TOE, Corridor, ExtraTurn, assert_same, at, tiny

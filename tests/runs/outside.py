@@ -10,7 +10,7 @@ import jax
 import jax.numpy as jnp
 
 import jaxzero as jz
-from jaxzero.algorithms.base import Clock
+from jaxzero.algorithms.state import Clock
 from tests.support import TINY
 
 Path("imported").touch()

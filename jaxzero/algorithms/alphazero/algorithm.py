@@ -18,7 +18,8 @@ from jaxzero.algorithms.alphazero import examples as stored
 from jaxzero.algorithms.alphazero.config import AlphaZeroConfig
 from jaxzero.algorithms.alphazero.forks import Fork, offer_and_take
 from jaxzero.algorithms.alphazero.gating import Gate, challenge
-from jaxzero.algorithms.base import Clock, Phase, PhaseResult, TrainState
+from jaxzero.algorithms.base import Phase, PhaseResult
+from jaxzero.algorithms.state import Clock, TrainState
 from jaxzero.config.base import SettingError
 from jaxzero.envs.batched import Games, TimeStep
 from jaxzero.games.registry import may_have_faults

@@ -12,10 +12,11 @@ from jax.typing import ArrayLike
 
 from jaxzero._utils.aliases import Params, PyTree, TreeT
 from jaxzero._utils.trees import batch_size
-from jaxzero.algorithms.base import Clock, Metrics
+from jaxzero.algorithms.base import Metrics
 from jaxzero.algorithms.collectives import device_count, sum_over_devices
 from jaxzero.algorithms.common.optimizer import make_optimizer, rate_share, require_optimizer
 from jaxzero.algorithms.config import OptimizerConfig, RunConfig
+from jaxzero.algorithms.state import Clock
 from jaxzero.errors import UserError
 from jaxzero.networks import modes
 

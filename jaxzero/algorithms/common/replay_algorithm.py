@@ -12,11 +12,12 @@ import optax
 from jax import Array
 
 from jaxzero._utils.aliases import Params, PyTree
-from jaxzero.algorithms.base import Algorithm, Metrics, Phase, PhaseResult, TrainState
+from jaxzero.algorithms.base import Algorithm, Metrics, Phase, PhaseResult
 from jaxzero.algorithms.collectives import device_count, require_divisible
 from jaxzero.algorithms.common.examples import Examples
 from jaxzero.algorithms.common.learner import Learner, require_per_example
 from jaxzero.algorithms.common.rollout import Lanes, Record, next_key, rollout
+from jaxzero.algorithms.state import TrainState
 from jaxzero.config.base import SettingError
 from jaxzero.envs.base import Env
 from jaxzero.envs.batched import TimeStep

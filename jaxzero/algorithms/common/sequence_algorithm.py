@@ -10,7 +10,7 @@ import numpy as np
 from jax import Array
 
 from jaxzero._utils.aliases import PyTree
-from jaxzero.algorithms.base import Metrics, PhaseResult, TrainState
+from jaxzero.algorithms.base import Metrics, PhaseResult
 from jaxzero.algorithms.collectives import sum_over_devices
 from jaxzero.algorithms.common.examples import (
     Examples,
@@ -27,6 +27,7 @@ from jaxzero.algorithms.common.rollout import (
     next_key,
 )
 from jaxzero.algorithms.common.sequences import Slots, add_moves, load_slots, replay_over
+from jaxzero.algorithms.state import TrainState
 from jaxzero.envs.batched import BatchedEnv, Games, TimeStep
 from jaxzero.errors import UserError
 from jaxzero.replay.priorities import Draw

@@ -16,11 +16,12 @@ from jaxzero._utils.memory import size_in_bytes
 from jaxzero._utils.trees import select
 from jaxzero.agents.base import Agent, Decision, choose_among, memoryless_agent
 from jaxzero.algorithms import common
-from jaxzero.algorithms.base import Algorithm, Clock, Metrics, Phase, PhaseResult, TrainState
+from jaxzero.algorithms.base import Algorithm, Metrics, Phase, PhaseResult
 from jaxzero.algorithms.deep_cfr import regrets
 from jaxzero.algorithms.deep_cfr.config import DeepCFRConfig, FitConfig
 from jaxzero.algorithms.deep_cfr.external import sample_externally
 from jaxzero.algorithms.deep_cfr.outcome import sample_outcomes
+from jaxzero.algorithms.state import Clock, TrainState
 from jaxzero.config.base import SettingError
 from jaxzero.envs.base import Env, blank_observations, observation_spec, state_spec
 from jaxzero.envs.batched import TimeStep

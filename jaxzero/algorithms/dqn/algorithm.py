@@ -14,11 +14,13 @@ from jaxzero._utils.memory import size_in_bytes
 from jaxzero._utils.trees import count_elements, zero_where
 from jaxzero.agents.base import Agent
 from jaxzero.algorithms import common
-from jaxzero.algorithms.base import Clock, Metrics, PhaseResult, Stepwise, TrainState
+from jaxzero.algorithms.base import Metrics, PhaseResult
 from jaxzero.algorithms.dqn.agent import Recall, greedy_agent, q_values_and_recall
 from jaxzero.algorithms.dqn.config import DQNConfig
 from jaxzero.algorithms.dqn.networks import QNetwork, blank_frames
 from jaxzero.algorithms.dqn.targets import draw_sequences, make_examples
+from jaxzero.algorithms.state import Clock, TrainState
+from jaxzero.algorithms.stepwise import Stepwise
 from jaxzero.envs.base import observation_spec
 from jaxzero.envs.batched import BatchedEnv, Games, TimeStep
 from jaxzero.replay.priorities import Draw, PrioritisedRing

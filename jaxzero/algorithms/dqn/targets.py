@@ -9,10 +9,10 @@ from jax import Array
 from jaxzero._utils.aliases import Observation, Params
 from jaxzero._utils.masks import mask_logits
 from jaxzero._utils.trees import zero_where
-from jaxzero.algorithms.base import TrainState
 from jaxzero.algorithms.common import Examples, lambda_returns, n_step_sums
 from jaxzero.algorithms.dqn.config import DQNConfig
 from jaxzero.algorithms.dqn.networks import QNetwork
+from jaxzero.algorithms.state import TrainState
 from jaxzero.replay.priorities import Draw
 
 

@@ -14,10 +14,10 @@ from jaxzero._utils.trees import count_elements
 from jaxzero.agents.base import Agent
 from jaxzero.agents.trained import learned_search_agent, network_agent
 from jaxzero.algorithms import common
-from jaxzero.algorithms.base import TrainState
 from jaxzero.algorithms.muzero import targets as stored
 from jaxzero.algorithms.muzero.config import MuZeroConfig, Unroll
 from jaxzero.algorithms.muzero.view import view_model
+from jaxzero.algorithms.state import TrainState
 from jaxzero.config.base import Whole, checked
 from jaxzero.envs.base import blank_observations
 from jaxzero.envs.batched import Games, TimeStep
