@@ -26,7 +26,7 @@ from .algorithms.dqn.targets import q_loss
 from .algorithms.muzero.build import muzero
 from .algorithms.muzero.config import MuZeroConfig
 from .algorithms.muzero.loss import muzero_loss
-from .algorithms.state import TrainState, merge, split
+from .algorithms.state import Clock, TrainState, merge, split
 from .config.base import Config
 from .envs.base import CHANCE, Env, State, blank_observations, win_rewards
 from .envs.batched import BatchedEnv, TimeStep
@@ -71,6 +71,7 @@ __all__ = [
     "Answer",
     "BatchedEnv",
     "Cell",
+    "Clock",
     "Config",
     "Curve",
     "Curves",

@@ -35,23 +35,33 @@ Phase = Callable[[TrainState, str | None], PhaseResult]
 """One part of an iteration: `(state, axis_name) -> (state, metrics)`."""
 
 
+SUMMED = {"env_steps", "updates", "illegal_moves"}
+MERGED = SUMMED | {"game_fault", "diverged"}
+"""The metrics that several phases may give. Any other would hide an earlier phase's."""
+
+
 def merge_metrics(earlier: Metrics, later: Metrics) -> Metrics:
-    """Returns the metrics of two phases. Counts add up, and divergence in either one counts."""
+    """Returns the metrics of two phases. Counts add up, and a fault in either one counts."""
     both = earlier.keys() & later.keys()
-    combined = {name: earlier[name] + later[name] for name in both & {"env_steps", "updates"}}
-    if "diverged" in both:
-        combined["diverged"] = earlier["diverged"] | later["diverged"]
+    combined = {name: earlier[name] + later[name] for name in both & SUMMED}
+    if "game_fault" in both:
+        combined["game_fault"] = jnp.maximum(earlier["game_fault"], later["game_fault"])
+    if "diverged" in earlier.keys() | later.keys():
+        combined["diverged"] = has_diverged(earlier) | has_diverged(later)
     return earlier | later | combined
 
 
-def with_default_metrics(metrics: Metrics) -> Metrics:
-    """Adds `env_steps`, `updates` and `diverged` to an iteration's metrics, where it lacks them.
+def has_diverged(metrics: Metrics) -> PyTree:
+    """Returns the metric `diverged`, or if there is none, whether `loss` is not finite."""
+    if "diverged" in metrics:
+        return metrics["diverged"]
+    return ~jnp.isfinite(metrics["loss"]) if "loss" in metrics else False
 
-    The counts are then 0, and the iteration has diverged if its `loss` is not finite.
-    """
-    if "diverged" not in metrics:
-        metrics = metrics | {"diverged": jnp.logical_not(abs(metrics.get("loss", 0.0)) < np.inf)}
-    return metrics | {name: 0 for name in ("env_steps", "updates") if name not in metrics}
+
+def with_default_metrics(metrics: Metrics) -> Metrics:
+    """Adds `env_steps`, `updates` and `diverged` to an iteration's metrics, where it lacks them."""
+    counts = {name: 0 for name in ("env_steps", "updates") if name not in metrics}
+    return metrics | counts | {"diverged": has_diverged(metrics)}
 
 
 class Algorithm(abc.ABC):
@@ -208,6 +218,11 @@ class Algorithm(abc.ABC):
             The state with those weights.
         """
         shared = state.shared._replace(params=params)
+        if nested := [name for name, part in shared._asdict().items() if hasattr(part, "latest")]:
+            raise UserError(
+                f"{self.name} keeps more weights in state.shared.{nested[0]}, which would replace "
+                "the loaded ones; define its method `with_params` to set them too"
+            )
         if getattr(shared, "latest", None) is not None:
             shared = shared._replace(latest=jax.tree.map(jnp.copy, params))
         return state._replace(shared=shared)
@@ -257,10 +272,10 @@ class Algorithm(abc.ABC):
     def check_metrics(self, metrics: Metrics) -> None:
         """Raises `UserError` if an iteration's `metrics`, on the host, show a fault."""
         if metrics.get("illegal_moves"):
-            raise UserError(
-                f"self-play made {metrics['illegal_moves']:,} illegal moves in an iteration; mask "
-                "the choice of action with timestep.legal, as jaxzero.mask_logits does"
-            )
+            fix = "mask the choice of action with timestep.legal, as jaxzero.mask_logits does"
+            if metrics["diverged"]:
+                fix = f"the loss is not finite either, so look for a NaN in the policy, and {fix}"
+            raise UserError(f"self-play made {metrics['illegal_moves']:,} illegal moves; {fix}")
 
 
 def names_of_own(env: Env, **parts: object) -> tuple[str, ...]:

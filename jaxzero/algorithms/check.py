@@ -12,8 +12,9 @@ import numpy as np
 from jaxzero._utils.aliases import Params, PyTree
 from jaxzero._utils.trees import describe_arrays
 from jaxzero.agents.base import Agent
-from jaxzero.algorithms.base import Algorithm, Metrics, merge_metrics, with_default_metrics
+from jaxzero.algorithms.base import MERGED, Algorithm, Metrics, merge_metrics, with_default_metrics
 from jaxzero.algorithms.collectives import Tally
+from jaxzero.algorithms.guards import ADD_UP, with_guards
 from jaxzero.algorithms.state import TrainState, merge, split
 from jaxzero.config.base import Count, Whole, checked, first_difference, stored_settings
 from jaxzero.config.toml import to_toml
@@ -22,6 +23,7 @@ from jaxzero.envs.faults import game_fault
 from jaxzero.errors import UserError, describe_error
 
 DEVICES, AXIS = 2, "devices"
+LOOP_METRICS = ("iteration", "seconds", "progress", "seed", "positions_per_second", "memory_bytes")
 GAMES, MOST_MOVES = 16, 200
 """The agent plays this many games against itself, for up to this many moves."""
 
@@ -80,10 +82,18 @@ def check_shapes(algorithm: Algorithm) -> None:
         phases = algorithm.phases
         if not (isinstance(phases, Mapping) and phases and all(map(callable, phases.values()))):
             raise UserError("phases must be a property that gives a dict of functions by name")
+        taken = {*LOOP_METRICS, *(f"{name}_seconds" for name in phases)}
         for name, phase in {} if algorithm.env.emulated else phases.items():
             with _blaming_code(f"the phase {name!r}"):
                 result = jax.eval_shape(lambda state, phase=phase: phase(state, None), state)
             _check_result(f"the phase {name!r}", state, result)
+            _, metrics = result
+            if clashes := sorted(taken & metrics.keys()):
+                raise UserError(
+                    f"the phase {name!r} gives the metric {clashes[0]!r}, which the run loop or an "
+                    "earlier phase gives too; rename it"
+                )
+            taken |= metrics.keys() - MERGED
         with _blaming_code("agent(None), whose weights are put in Agent.params later,"):
             agent = algorithm.agent(None)
         if not isinstance(agent, Agent):
@@ -106,7 +116,10 @@ def _blaming_code(what: str) -> Iterator[None]:
     except UserError:
         raise
     except Exception as error:
-        raise UserError(f"{what} raised {describe_error(error)}") from error
+        cause = describe_error(error)
+        if "unbound axis name: None" in cause:
+            cause = "an error, as axis_name is None on one device; use jaxzero.sum_over_devices"
+        raise UserError(f"{what} raised {cause}") from error
 
 
 def _check_config(algorithm: Algorithm) -> None:
@@ -175,7 +188,7 @@ def _run_on_two_devices(algorithm: Algorithm, first: TrainState, iterations: int
             _require_equal(name, "state.shared", state.shared, "gradients or statistics")
             _require_equal(name, "metrics", new_metrics, "metric")
             metrics = merge_metrics(metrics, jax.tree.map(lambda x: np.asarray(x)[0], new_metrics))
-        metrics = with_default_metrics(metrics)
+        metrics = with_default_metrics(with_guards(state, metrics, None))
         if fault := int(metrics.get("game_fault", 0)):
             raise UserError(game_fault(algorithm.env, fault))
         algorithm.check_metrics(metrics)
@@ -191,8 +204,7 @@ def _require_equal(phase: str, what: str, copies: PyTree, summed: str) -> None:
         if not jnp.array_equal(first, second, equal_nan=True):
             raise UserError(
                 f"after the phase {phase!r}, {what}{jax.tree_util.keystr(path)} differs between "
-                f"two devices, so a psum is missing; add up the {summed} with "
-                "jaxzero.sum_over_devices, or pass axis_name on to the learner and the rollout"
+                f"two devices, so a psum is missing; add up the {summed} with {ADD_UP}"
             )
 
 
@@ -210,6 +222,12 @@ def _check_agent(algorithm: Algorithm, params: Params, simulations: int | None, 
         if action.shape != (GAMES,) or action.dtype.kind not in "iu":
             found = describe_arrays(action)
             raise UserError(f"for {GAMES} games its agent gives actions {found}; give an int each")
+        shapes = np.shape(decision.policy), np.shape(decision.value)
+        if shapes != (wanted := ((GAMES, env.num_actions), (GAMES,))):
+            raise UserError(
+                f"for {GAMES} games its agent gives a policy and a value with shapes {shapes}; "
+                f"make them {wanted}"
+            )
         illegal = ~np.any(now.legal & (action[:, None] == np.arange(env.num_actions)), axis=1)
         if illegal.any():
             raise UserError(

@@ -11,7 +11,11 @@ from jaxzero.algorithms.config import RunConfig
 
 
 class Clock(NamedTuple):
-    """How much of its budget a run has spent. Schedules read `progress`, and nothing else."""
+    """How much of its budget a run has spent. Schedules read `progress`, and nothing else.
+
+    A `LearnerState` holds one. The run loop sets every clock in `state.shared` before each
+    iteration. Without the run loop, `tick` moves it.
+    """
 
     progress: Array
     """The share of the budget that is spent, float32 `[]`, from 0 to 1."""
@@ -22,7 +26,11 @@ class Clock(NamedTuple):
 
     @classmethod
     def start(cls, config: RunConfig) -> "Clock":
-        """Returns the clock of a new run with the budget of `config`."""
+        """Returns the clock of a new run.
+
+        Args:
+            config: The run's settings, which hold its budget.
+        """
         budget = config.iterations or 0
         return cls(jnp.float32(0), jnp.int32(budget), jnp.int32(budget))
 
@@ -44,17 +52,19 @@ class TrainState(NamedTuple):
     shared: PyTree
     """The part that is the same on every device, such as a `LearnerState`.
 
-    It is a named tuple. Its field `params` holds the weights that the agent plays with. If it has
-    a field `clock`, the run loop keeps `clock.progress` at the share of the budget that is spent.
+    It is a named tuple, whose field `params` holds the weights that the agent plays with. The run
+    loop keeps every `Clock` in it at the share of the budget that is spent.
     """
     lanes: PyTree
     """The part that is divided among the devices, such as `Lanes`. Each leaf is `[lanes, ...]`."""
 
     def with_clock(self, clock: Clock) -> "TrainState":
-        """Returns the state with `clock` in place of its own, or unchanged if it has none."""
-        if "clock" not in self.shared._fields:
-            return self
-        return self._replace(shared=self.shared._replace(clock=clock))
+        """Returns the state with `clock` in place of each of its own."""
+        nodes, structure = jax.tree.flatten(self.shared, is_leaf=_is_clock)
+        places = [place for place, node in enumerate(nodes) if _is_clock(node)]
+        for place in places:  # One buffer cannot be donated twice, so further clocks are copies.
+            nodes[place] = clock if place == places[0] else jax.tree.map(jnp.copy, clock)
+        return self._replace(shared=jax.tree.unflatten(structure, nodes))
 
     def with_progress(self, progress: float | Array) -> "TrainState":
         """Sets the state's schedules to a point in the budget, where they then stay.
@@ -65,7 +75,8 @@ class TrainState(NamedTuple):
         Returns:
             The state with its clock stopped at `progress`.
         """
-        like = self.shared.clock.progress if "clock" in self.shared._fields else 0.0
+        clocks = filter(_is_clock, jax.tree.leaves(self.shared, is_leaf=_is_clock))
+        like = next((clock.progress for clock in clocks), 0.0)
         return self.with_clock(Clock.stopped(jnp.full_like(like, progress)))
 
 
@@ -102,3 +113,7 @@ def merge(state: TrainState) -> TrainState:
         jax.tree.map(lambda x: x[0], state.shared),
         jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:]), state.lanes),
     )
+
+
+def _is_clock(node: object) -> bool:
+    return isinstance(node, Clock)

@@ -6,6 +6,7 @@ from typing import Annotated
 import tyro
 
 from jaxzero._utils.trees import describe_arrays
+from jaxzero.algorithms.check import check_algorithm
 from jaxzero.algorithms.registry import ALGORITHMS
 from jaxzero.cli.flags import parse
 from jaxzero.cli.output import print_json
@@ -15,6 +16,7 @@ from jaxzero.envs.check import EMULATED_MOVES, checked_with_warning
 from jaxzero.envs.symmetry import symmetry_tables
 from jaxzero.errors import UserError
 from jaxzero.games.registry import make_env
+from jaxzero.runs.recipes import make_algorithm
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -23,6 +25,8 @@ class Options:
 
     env: Annotated[tyro.conf.Positional[str], tyro.conf.arg(metavar="ENV")]
     """A built-in game, pgx:GAME, an emulator, or your own as my_game.py:Hex."""
+    algorithm: str | None = None
+    """Also test this algorithm of your own on the game, named as FILE.py:NAME."""
     games: Count = 256
     """How many random games to play."""
     seed: Whole = 0
@@ -35,6 +39,8 @@ def main(arguments: list[str]) -> None:
     options = parse(Options, "check", arguments)
     env = make_env(options.env)
     warning = checked_with_warning(env, options.games, options.seed)
+    if options.algorithm is not None:
+        check_algorithm(make_algorithm(options.algorithm, env=env))
     refusals = {}
     for name, family in ALGORITHMS.items():
         try:
@@ -42,6 +48,8 @@ def main(arguments: list[str]) -> None:
         except UserError as error:
             refusals[name] = str(error)
     fits = [name for name in ALGORITHMS if name not in refusals]
+    if options.algorithm is not None:
+        fits.append(options.algorithm)
     facts = {
         "players": env.num_players,
         "actions": env.num_actions,

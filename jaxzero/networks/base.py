@@ -29,7 +29,8 @@ class Network(NamedTuple):
     """A neural network as two pure functions.
 
     A model with BatchNorm or dropout runs in training mode within a `Learner`'s loss, and in
-    evaluation mode everywhere else. Its running statistics are part of its `params`.
+    evaluation mode everywhere else, even under your own `jax.grad`.
+    Its running statistics are part of its `params`.
 
     Example:
         >>> import jaxzero as jz

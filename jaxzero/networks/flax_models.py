@@ -49,10 +49,12 @@ def linen_functions(module: nn.Module) -> Functions:
     def apply(params: Params, *inputs: PyTree, **options: PyTree) -> PyTree:
         variables = {name: part for name, part in params.items() if name != TRAINING}
         if not params.get(TRAINING):
-            return module.apply(variables, *inputs, **evaluation | options)
+            fixed = jax.lax.stop_gradient(statistics_of(params))
+            return module.apply(variables | fixed, *inputs, **evaluation | options)
         # Flax takes any stream that is not given, such as "dropout", from "params".
         rngs, mutable = {"params": params[TRAINING].key}, list(statistics_of(params))
-        outputs, new = module.apply(variables, *inputs, rngs=rngs, mutable=mutable, **training)
+        options = training | options | {"rngs": rngs | options.get("rngs", {}), "mutable": mutable}
+        outputs, new = module.apply(variables, *inputs, **options)
         return with_report(outputs, params, new)
 
     return init, apply if training else module.apply
@@ -92,7 +94,8 @@ def nnx_functions(build: Callable[["nnx.Rngs"], "nnx.Module"]) -> Functions:
         mode = params[TRAINING]
         streams = _new_streams(random_state, mode.key if mode else jax.random.key(0))
         graph = training_graph if mode else evaluation_graph
-        merged = nnx.merge(graph, params["params"], params["statistics"], streams)
+        statistics = jax.lax.stop_gradient(params["statistics"])
+        merged = nnx.merge(graph, params["params"], statistics, streams)
         if not mode:
             return merged(*inputs, **evaluation)
         outputs = merged(*inputs, **training)

@@ -34,7 +34,7 @@ RUN_SETTINGS = settings(RunConfig).keys() - {"env"}
 """The settings that the run loop reads, and that are not built into an algorithm."""
 RESERVED_NAMES = frozenset(
     {"algorithm", "help", "hosts", "json", "out", "resume", "seeds", "sweep"}
-    | {"callbacks", "on_iteration", "progress", "run", "source"}
+    | {"callbacks", "on_iteration", "path", "progress", "run", "source"}
 )
 """The flags and arguments of `train`, and the `[run]` table. No setting may have such a name."""
 EXAMPLE = "def make(env: jz.Env, config: MyConfig) -> jz.Algorithm"

@@ -86,7 +86,7 @@ class Weights(NamedTuple):
             table = {name: np.asarray(x) for (field, _, name), x in named if field == "params"}
         if broken := [name for name, array in table.items() if not np.isfinite(array).all()]:
             raise UserError(
-                f"{source} has weights that are not finite, first in {broken[0]}; "
+                f"{source} has weights that are not finite, first in {broken[0] or 'params'}; "
                 "use an earlier snapshot, or another copy"
             )
         found = {name: value for name, value in totals.items() if isinstance(value, int | float)}

@@ -14,6 +14,7 @@ from jaxzero._utils.memory import require_room, size_in_bytes
 from jaxzero.algorithms.base import Algorithm, Metrics
 from jaxzero.algorithms.check import check_shapes
 from jaxzero.algorithms.config import RunConfig
+from jaxzero.algorithms.guards import with_guards
 from jaxzero.algorithms.state import TrainState
 from jaxzero.config.base import SettingError
 from jaxzero.envs.check import check_env
@@ -151,6 +152,8 @@ class Job:
         ) -> tuple[TrainState, Metrics]:
             run_phase = rebuild_with_tracers(self.algorithm, values).phases[name]
             state, metrics = run_phase(wrap_keys(state, self.shapes), axis)
+            if "algorithm" in self.algorithm.own_parts and name == [*self.algorithm.phases][-1]:
+                metrics = with_guards(state, metrics, axis)
             return unwrap_keys(state), metrics
 
         # A weak type makes the value promote as the Python float that it stands for would.

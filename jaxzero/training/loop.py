@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from jaxzero._utils import hosts
 from jaxzero._utils.aliases import Params
 from jaxzero.algorithms.base import Metrics, with_default_metrics
+from jaxzero.algorithms.guards import require_equal_devices
 from jaxzero.algorithms.state import TrainState
 from jaxzero.envs.faults import game_fault
 from jaxzero.errors import DivergedError, UserError
@@ -118,6 +119,9 @@ class _Loop:
                     f"{game_fault(self.job.algorithm.env, faults[index])} (met in iteration "
                     f"{run.totals.iteration + 1} of {run.folder.path}, where {run.what_is_kept})"
                 )
+            if self.job.swept and own["diverged"]:
+                continue  # Its value is to blame, and the rest of the sweep goes on.
+            require_equal_devices(float(own.pop("device_gap", 0)))
             with locating_errors_in(run.folder.config_file):
                 self.job.runs[index].algorithm.check_metrics(own)
         for index, own in going.items():

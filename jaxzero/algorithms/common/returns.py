@@ -11,6 +11,8 @@ import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
+from jaxzero.errors import UserError
+
 
 def lambda_returns(
     rewards: Array, discounts: Array, next_values: Array, lambda_: ArrayLike
@@ -37,6 +39,7 @@ def lambda_returns(
         >>> jz.lambda_returns(rewards, signs, jnp.zeros(3), 0.5).tolist()
         [0.25, -0.5, 1.0]
     """
+    _require_same_shapes(rewards=rewards, discounts=discounts, next_values=next_values)
     terms = rewards + discounts * (1 - lambda_) * next_values
     return discounted_sums(terms, discounts * lambda_, next_values[-1])
 
@@ -56,6 +59,7 @@ def gae(
     Returns:
         The advantage of each move for its player, `[T, B]`.
     """
+    _require_same_shapes(rewards=rewards, values=values)
     return lambda_returns(rewards, discounts, next_values, lambda_) - values
 
 
@@ -74,13 +78,18 @@ def n_step_returns(rewards: Array, discounts: Array, next_values: Array, steps: 
     Returns:
         The return of each move for its player, `[T, B]`.
     """
+    _require_same_shapes(rewards=rewards, discounts=discounts, next_values=next_values)
     if steps < 1:
-        raise ValueError(f"steps is {steps}; a return follows at least 1 move")
-    length, padding = len(rewards), [(0, 0), (0, 1)]
-    rewards, discounts = (jnp.pad(x.T, padding) for x in (rewards, discounts))
+        raise UserError(f"steps is {steps}; a return follows at least 1 move")
+    shape, length = rewards.shape, len(rewards)
+    # Each sequence becomes a row, with one more position at which it stops.
+    rewards, discounts, next_values = (
+        jnp.pad(x.reshape(length, -1).T, [(0, 0), (0, 1)])
+        for x in (rewards, discounts, next_values)
+    )
     stops = jnp.broadcast_to(jnp.arange(length + 1) == length, rewards.shape)
     sums, weights, reached = n_step_sums(rewards, discounts, stops, length, steps)
-    return (sums + weights * jnp.take_along_axis(next_values.T, reached - 1, axis=1)).T
+    return (sums + weights * jnp.take_along_axis(next_values, reached - 1, axis=1)).T.reshape(shape)
 
 
 def discounted_sums(terms: Array, discounts: Array, last: Array) -> Array:
@@ -125,3 +134,10 @@ def n_step_sums(
 
     start = jnp.tile(jnp.arange(count), (len(rows), 1))
     return jax.lax.fori_loop(0, steps, step, (jnp.zeros(start.shape), jnp.ones(start.shape), start))
+
+
+def _require_same_shapes(**arrays: Array) -> None:
+    """Refuses arrays that would otherwise broadcast into a wrong result."""
+    shapes = {name: jnp.shape(array) for name, array in arrays.items()}
+    if len(set(shapes.values())) > 1:
+        raise UserError(f"the shapes {shapes} differ; make each of them [moves, lanes]")

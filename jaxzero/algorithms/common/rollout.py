@@ -13,6 +13,7 @@ from jaxzero.algorithms.collectives import sum_over_devices, tally
 from jaxzero.envs.base import Env
 from jaxzero.envs.batched import BatchedEnv, Games, TimeStep
 from jaxzero.envs.faults import faults_in
+from jaxzero.errors import UserError
 from jaxzero.games.registry import may_have_faults
 from jaxzero.search.model import mover_view
 
@@ -146,7 +147,13 @@ def rollout(
 
     def move(lanes: LanesT, key: Array) -> tuple[LanesT, tuple[PyTree, EpisodeStats, Array]]:
         now = batched.observe(lanes.games)
-        action, extras = act(lanes, now, key)
+        chosen = act(lanes, now, key)
+        if not (isinstance(chosen, tuple) and jnp.shape(chosen[0]) == now.player.shape):
+            raise UserError(
+                f"for {len(now.player)} lanes, act gives shapes {jax.tree.map(jnp.shape, chosen)}; "
+                "return a pair: an action for each lane, and any extras or None"
+            )
+        action, extras = chosen
         games, after = batched.step(lanes.games, action, jax.random.fold_in(key, GAME_STREAM))
         lanes, stats = move_on(env, lanes, games, now, after, observes_ends=observes_ends)
         lanes, output = record(lanes, make_transition(now, action, extras, after))

@@ -145,3 +145,16 @@ def test_dropout_follows_the_key_in_an_update_and_is_off_in_play(kind):
     first, again, other = (update(seed).metrics["loss"] for seed in (0, 0, 1))
     assert first == again != other
     np.testing.assert_allclose(network.apply(state.params, X), X.sum(axis=1), rtol=1e-4)
+
+
+def test_keyword_arguments_reach_a_module_in_both_modes():
+    class Scaled(LinenNorm):
+        def __call__(self, x, train, scale=1.0):
+            return scale * super().__call__(x, train)
+
+    network = jz.Network.from_linen(Scaled())
+    learner = jz.Learner(squared_error(lambda p, x: network.apply(p, x, scale=0.0)), CONSTANT)
+    state = learner.init(network.init(KEY, X), jz.RunConfig())
+    loss = jax.jit(learner.update)(state, EXAMPLES, KEY)[1].metrics["loss"]
+    assert loss == pytest.approx(np.square(EXAMPLES["y"]).mean())
+    assert not running_mean(jax.grad(lambda p: network.apply(p, X).sum())(state.params)).any()

@@ -50,6 +50,15 @@ def test_gae_is_the_discounted_sum_of_td_errors():
     )
 
 
+def test_one_sequence_needs_no_batch_axis_and_other_shapes_are_refused():
+    alone = jz.n_step_returns(REWARDS[:, 0], DISCOUNTS[:, 0], NEXT_VALUES[:, 0], 2)
+    np.testing.assert_allclose(alone, [n_step(start, 2)[0] for start in range(T)], atol=1e-5)
+    with pytest.raises(jz.UserError, match=r"'values': \(9, 5, 1\)"):
+        jz.gae(REWARDS, DISCOUNTS, VALUES[..., None], NEXT_VALUES, 0.9)
+    with pytest.raises(jz.UserError, match="return a pair"):
+        play(TIC_TAC_TOE, 1, lambda lanes, now, key: now.player)
+
+
 def play(env, moves, act=lambda lanes, now, key: (jz.random_legal(key, now.legal), None)):
     def run(key):
         return jz.rollout(env, jz.Lanes.start(env, key, 16), act, moves)
