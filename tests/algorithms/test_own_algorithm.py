@@ -63,7 +63,7 @@ def test_every_command_works_and_a_resume_is_exact(spread, call, monkeypatch):
 
 @pytest.mark.slow
 def test_it_really_learns_connect_four():
-    config = own_algorithm.KlentConfig().replace(iterations=40, network={"width": 64, "blocks": 1})
+    config = own_algorithm.KlentConfig().replace(iterations=60, network={"width": 64, "blocks": 1})
     algorithm = own_algorithm.make(CONNECT_FOUR, config)
     agent = algorithm.agent(trained(algorithm)[0].shared.params)
     match = jz.play_match(CONNECT_FOUR, agent, jz.make_agent("minimax:2", CONNECT_FOUR), 200, KEY)

@@ -145,7 +145,7 @@ def test_sizing_leaves_the_virtual_cpu_devices_to_be_made(plugin_and_gpu):
     """With a plugin and a GPU that JAX cannot use, sizing has to start the backend itself."""
     code = f"""
 import jax, jaxzero as jz
-from jaxzero.config import hardware
+from jaxzero._utils import hardware
 jax.config.update("jax_platforms", "cpu")
 hardware._chosen_platforms = list
 hardware._is_installed = lambda package: package == "jax_plugins"
