@@ -63,7 +63,7 @@ def main(arguments: list[str]) -> int:
 
     def run() -> int:
         if names_user_code(source):
-            reserve_cpu_devices(RunConfig().replace(**early))
+            reserve_cpu_devices(RunConfig().replace(**early), sweep="--sweep" in flags)
         changes = parse_changes([Options, _config_type(Recipe.named(source))], "train", flags)
         changes.pop("hosts", None)
         as_json = changes.pop("json", False)

@@ -10,10 +10,14 @@ from jaxzero.algorithms.config import RunConfig
 MAX_CPU_DEVICES = 256
 
 
-def reserve_cpu_devices(config: RunConfig) -> None:
-    """Asks for the virtual CPU devices of `config`, which works only before JAX computes."""
+def reserve_cpu_devices(config: RunConfig, *, sweep: bool = False) -> None:
+    """Asks for the virtual CPU devices of `config`, which works only before JAX computes.
+
+    A `sweep` gets one for each core, among which it can divide its runs.
+    """
     already = max(jax.config.jax_num_cpu_devices, 1)  # type: ignore[attr-defined]
-    if already < (count := config.devices or one_per_core(config)) <= MAX_CPU_DEVICES:
+    usual = min(core_count(), MAX_CPU_DEVICES) if sweep else one_per_core(config)
+    if already < (count := config.devices or usual) <= MAX_CPU_DEVICES:
         with contextlib.suppress(RuntimeError):  # Too late; `make_mesh` says so if it matters.
             jax.config.update("jax_num_cpu_devices", count)
 
@@ -23,5 +27,10 @@ def one_per_core(config: RunConfig) -> int:
 
     The presets' sizes divide by powers of two.
     """
+    return 2 ** (min(config.cpu_devices, core_count()).bit_length() - 1)
+
+
+def core_count() -> int:
+    """Returns the number of cores that this process may use."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return 2 ** (min(config.cpu_devices, cores or 1).bit_length() - 1)
+    return cores or 1

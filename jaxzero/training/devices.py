@@ -15,10 +15,10 @@ from jaxzero.algorithms.base import Metrics, Phase
 from jaxzero.algorithms.config import RunConfig
 from jaxzero.algorithms.state import TrainState
 from jaxzero.errors import UserError
-from jaxzero.runs.cpu_devices import MAX_CPU_DEVICES, one_per_core
-from jaxzero.storage.streaming import DiskArray
+from jaxzero.runs.cpu_devices import MAX_CPU_DEVICES, core_count, one_per_core
+from jaxzero.storage.streaming import DeviceArray, DiskArray
 
-AXIS = "devices"
+AXIS, RUNS_AXIS = "devices", "runs"
 
 
 def less_optimised(level: int) -> dict[str, str | int | bool]:
@@ -50,6 +50,17 @@ def make_mesh(config: RunConfig) -> Mesh:
     return Mesh(np.ravel(chosen), (AXIS,))
 
 
+def sweep_groups(config: RunConfig, mesh: Mesh, runs: int) -> int:
+    """Returns among how many CPU devices a sweep can divide its `runs`, if each needs only one.
+
+    XLA leaves most of a small program on one core, so the other cores would be idle.
+    """
+    if config.devices or mesh.size > 1 or jax.default_backend() != "cpu":
+        return 1
+    most = min(core_count(), jax.local_device_count())
+    return max(count for count in range(1, most + 1) if runs % count == 0)
+
+
 @dataclasses.dataclass(frozen=True)
 class DeviceLayout:
     """The placement of a state on `mesh`: its lanes are sharded, and the rest is replicated."""
@@ -57,11 +68,13 @@ class DeviceLayout:
     mesh: Mesh
     seeds: int = 1
     """The number of runs. With several, every array has a leading axis of runs, for `vmap`."""
+    groups: int = 1
+    """If `mesh` is one device: the number of local devices among which the runs are divided."""
 
     @property
     def shardings(self) -> TrainState:
         """The sharding of each part of the state."""
-        return TrainState(*(NamedSharding(self.mesh, part) for part in self._specs))
+        return TrainState(*(NamedSharding(self._whole_mesh, part) for part in self._specs))
 
     def jit(self, phase: Phase) -> jax.stages.Wrapped:
         """Jits `phase` as a function of the whole state, whose buffers are donated to it."""
@@ -69,7 +82,7 @@ class DeviceLayout:
         def run(state: TrainState) -> tuple[TrainState, Metrics]:
             return phase(state, self._axis_name)
 
-        return self._jit(jax.vmap(run) if self.seeds > 1 else run, (), PartitionSpec())
+        return self._jit(jax.vmap(run) if self.seeds > 1 else run, (), self._specs.shared)
 
     def jit_with_values(
         self, phase: Callable[[TrainState, PyTree, str | None], tuple[TrainState, Metrics]]
@@ -80,7 +93,7 @@ class DeviceLayout:
             return phase(state, values, self._axis_name)
 
         mapped = jax.vmap(run) if self.seeds > 1 else run
-        return self._jit(mapped, (PartitionSpec(),), PartitionSpec())
+        return self._jit(mapped, (self._specs.shared,), self._specs.shared)
 
     def jit_by_lane(
         self, function: Callable[[TrainState, PyTree], tuple[TrainState, PyTree]]
@@ -98,13 +111,13 @@ class DeviceLayout:
         # explicit, and a replicated output is simply the first device's.
         sharded = jax.shard_map(
             function,
-            mesh=self.mesh,
+            mesh=self._whole_mesh,
             in_specs=(self._specs, *other_arguments),
             out_specs=(self._specs, other_result),
             check_vma=False,
         )
-        shardings = self.shardings, *(NamedSharding(self.mesh, spec) for spec in other_arguments)
-        return jax.jit(sharded, in_shardings=shardings, donate_argnums=0)
+        others = [NamedSharding(self._whole_mesh, spec) for spec in other_arguments]
+        return jax.jit(sharded, in_shardings=(self.shardings, *others), donate_argnums=0)
 
     def for_all_seeds(self, shapes: TrainState) -> TrainState:
         """Returns the shapes of the state of all runs, given those of one run's."""
@@ -129,7 +142,7 @@ class DeviceLayout:
         return TrainState(*map(_place, state, self.shardings))
 
     def replicate(self, tree: TreeT) -> TreeT:
-        """Copies a pytree of NumPy arrays, which every host has, to every device."""
+        """Places a pytree of NumPy arrays, which every host has, as `state.shared` is placed."""
         return _place(tree, self.shardings.shared)
 
     def stack_on_devices(self, states: Iterator[TrainState], shapes: TrainState) -> TrainState:
@@ -141,6 +154,9 @@ class DeviceLayout:
         """
         if self.seeds == 1:
             return next(states)
+        if self.groups > 1:
+            on_one = DeviceLayout(self.mesh, self.seeds).stack_on_devices(states, shapes)
+            return jax.device_put(on_one, self.shardings)
 
         def zeros() -> TrainState:
             return jax.tree.map(jnp.zeros_like, self.for_all_seeds(shapes))
@@ -155,12 +171,28 @@ class DeviceLayout:
             whole = jax.block_until_ready(insert(whole, index, next(states)))
         return whole
 
+    def array_of_run(self, array: jax.Array, index: int) -> DeviceArray:
+        """Returns the part of an array of `state.lanes` that belongs to the run at `index`."""
+        if self.groups == 1:
+            return DeviceArray(array, index if self.seeds > 1 else None)
+        group, place = divmod(index, self.seeds // self.groups)
+        shards = sorted(array.addressable_shards, key=lambda shard: shard.index[0].start)
+        return DeviceArray(shards[group].data, place)
+
+    @property
+    def _whole_mesh(self) -> Mesh:
+        if self.groups == 1:
+            return self.mesh
+        return Mesh(np.array(jax.local_devices()[: self.groups]), (RUNS_AXIS,))
+
     @property
     def _axis_name(self) -> str | None:
         return AXIS if self.mesh.size > 1 else None
 
     @property
     def _specs(self) -> TrainState:
+        if self.groups > 1:
+            return TrainState(shared=PartitionSpec(RUNS_AXIS), lanes=PartitionSpec(RUNS_AXIS))
         lanes = PartitionSpec(None, AXIS) if self.seeds > 1 else PartitionSpec(AXIS)
         return TrainState(shared=PartitionSpec(), lanes=lanes)
 

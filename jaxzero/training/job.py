@@ -23,7 +23,7 @@ from jaxzero.runs.player import state_shapes
 from jaxzero.storage import streaming
 from jaxzero.storage.random_keys import unwrap_keys, wrap_keys
 from jaxzero.storage.tables import Table
-from jaxzero.training.devices import DeviceLayout, less_optimised, make_mesh
+from jaxzero.training.devices import DeviceLayout, less_optimised, make_mesh, sweep_groups
 from jaxzero.training.dotted_names import Values, read_values
 from jaxzero.training.matches import Evaluator
 from jaxzero.training.rebuilding import rebuild_with_tracers
@@ -85,7 +85,10 @@ class Job:
             check_env(algorithm.env)
         if "algorithm" in algorithm.own_parts and not begun:
             check_shapes(algorithm)
-        layout, shapes = DeviceLayout(make_mesh(config), len(runs)), state_shapes(algorithm)
+        mesh, shapes = make_mesh(config), state_shapes(algorithm)
+        layout = DeviceLayout(
+            mesh, len(runs), sweep_groups(config, mesh, len(runs)) if swept else 1
+        )
         algorithm.check_devices(layout.mesh.size)
         algorithms = [run.algorithm for run in runs]
         evaluator = Evaluator(algorithms, config.evaluation, shapes, swept)
@@ -129,6 +132,8 @@ class Job:
         shared, lanes = map(size_in_bytes, self.plain_shapes)
         one_run = shared + lanes / mesh.size
         starting_bytes = one_run if count > 1 else 0  # Each run's state is made, then copied in.
+        if self.layout.groups > 1:  # The runs are joined on one device, and then divided.
+            starting_bytes = count * one_run
         host_bytes = self.process_bytes + self._checkpoint_bytes()
         if self.sources.examples is not None:
             # The examples are packed into one run's whole buffer, which passes through the host.

@@ -18,7 +18,7 @@ from jaxzero.runs.recipes import locating_errors_in
 from jaxzero.storage.folder import RunFolder
 from jaxzero.storage.metrics import Line
 from jaxzero.storage.random_keys import wrap_keys
-from jaxzero.storage.streaming import DeviceArray, is_streamed
+from jaxzero.storage.streaming import is_streamed
 from jaxzero.storage.tables import named_leaves
 from jaxzero.training.callbacks import Callback, Iteration, run_callbacks
 from jaxzero.training.dotted_names import flat_settings
@@ -184,8 +184,9 @@ class _Loop:
         rest = hosts.on_host(TrainState(state.shared, small))
         for index, run in enumerate(self.runs):
             if due[index]:
-                seed_index = index if len(self.runs) > 1 else None
-                streamed = {name: DeviceArray(array, seed_index) for name, array in large.items()}
+                streamed = {
+                    name: self.job.layout.array_of_run(x, index) for name, x in large.items()
+                }
                 run.save(streamed, self.job.layout.of_seed(rest, index))
 
     def conclude(self) -> None:

@@ -104,6 +104,7 @@ def plan_training(
         return TrainingPlan([Group(source, config)], seeds)
     recipe = Recipe.named(source).changed(settings)
     if grid is not None:
+        reserve_cpu_devices(recipe.config(), sweep=True)
         return _plan_sweep(recipe, grid, seeds, continued)
     with locating_errors_in(source):
         algorithm = _build(recipe, _first_run(continued, seeds), seeds)

@@ -142,7 +142,9 @@ def plan_resumption(
         )
     hardware = {name: value for name, value in changes.items() if name in HARDWARE}
     # This must come before the user's code starts the backend.
-    reserve_cpu_devices(StoredRun.of(folders[0]).config.replace(**hardware))
+    reserve_cpu_devices(
+        StoredRun.of(folders[0]).config.replace(**hardware), sweep=bool(home.sweep_points)
+    )
     require_storable(home.path)
     if given is not None and not isinstance(given, Algorithm):
         UserAlgorithm.named(given)  # Importing it defines the config class that checks the changes.

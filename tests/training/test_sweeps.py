@@ -1,10 +1,13 @@
 """A sweep trains a run for each value of some float settings, in one program."""
 
+import shutil
+
 import jax
 import numpy as np
 import pytest
 
 import jaxzero as jz
+from jaxzero.training.devices import make_mesh, sweep_groups
 from tests.support import TIC_TAC_TOE, TINY_CFR, TINY_DQN, TINY_MUZERO, TINY_RUN, assert_same
 from tests.training.bandit import Bandit, make, plain, resume, train
 
@@ -58,6 +61,24 @@ def test_a_built_in_algorithm_is_swept(preset, settings, name, devices, tmp_path
     assert_close(high.params, alone.params, 2e-4)
     with pytest.raises(AssertionError):
         assert_close(low.params, alone.params, 2e-4)
+
+
+@pytest.mark.slow
+def test_runs_divided_among_the_cores_are_saved_and_resumed(tmp_path, monkeypatch):
+    monkeypatch.setattr("jaxzero.storage.streaming.CHUNK_BYTES", 2**12)  # The ring is streamed.
+    monkeypatch.setattr("jaxzero.training.devices.core_count", lambda: 3)
+    assert sweep_groups(jz.RunConfig(), make_mesh(jz.RunConfig()), 4) == 2
+    sweep = {"optimizer.learning_rate": [1e-3, 4e-3]}
+    settings = TINY_RUN | {"sweep": sweep, "seeds": 2, "progress": False}
+    divided = jz.train("tic-tac-toe", out=tmp_path / "divided", **settings)
+    together = jz.train("tic-tac-toe", out=tmp_path / "together", devices=1, **settings)
+    for ours, theirs in zip(divided, together, strict=True):
+        assert_close(ours.params, theirs.params, 2e-4)
+        assert_same(*(run.state.lanes.ring.newest(20)["observation"] for run in (ours, theirs)))
+    for last in shutil.copytree(tmp_path / "divided", tmp_path / "copy").rglob("checkpoints/4"):
+        shutil.rmtree(last)
+    resumed = jz.resume(tmp_path / "copy", progress=False)
+    assert_same([run.state for run in resumed], [run.state for run in divided])
 
 
 def test_the_phases_are_traced_once_for_all_values(tmp_path, monkeypatch):
