@@ -49,7 +49,9 @@ def main(preset: str = "dqn-catch", iterations: int = 500) -> None:
         np.concatenate(jax.tree.leaves(jax.device_get(learning_params(state.shared))), axis=None)
         for state in (before, *after)
     )
-    difference = np.linalg.norm(other - on_cpu) / np.linalg.norm(on_cpu - old)
+    if not (size := np.linalg.norm(on_cpu - old)):
+        raise SystemExit("no reward has been met, so an update is zero; give more --iterations")
+    difference = np.linalg.norm(other - on_cpu) / size
     print(f"one update differs by {difference:.1e} of its size")
 
 

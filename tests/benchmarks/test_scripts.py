@@ -65,9 +65,10 @@ def test_presets_against_revision(capsys):
 
 
 def test_device_parity(capsys, monkeypatch):
-    small = PRESETS["dqn-catch"]._replace(settings=TINY_DQN | {"env": "catch"})
-    monkeypatch.setitem(PRESETS, "dqn-catch", small)
-    device_parity.main(iterations=10)
+    # Every move of CartPole pays, so even so short a run has something to learn.
+    small = PRESETS["dqn-cartpole"]._replace(settings=TINY_DQN | {"env": "cartpole"})
+    monkeypatch.setitem(PRESETS, "dqn-cartpole", small)
+    device_parity.main("dqn-cartpole", iterations=10)
     assert "differs by 0.0e" in capsys.readouterr().out
 
 
