@@ -90,3 +90,8 @@ def describe_arrays(tree: PyTree) -> str:
     """Returns dtypes and shapes for a message, such as `bool[6, 7]` or `{hand: int32[5]}`."""
     described = jax.tree.map(lambda x: f"{x.dtype}{list(x.shape)}", tree)
     return str(described).replace("'", "")
+
+
+def path_name(path: jax.tree_util.KeyPath) -> str:
+    """Returns the name under which files hold the leaf at `path`, such as `observation/hand`."""
+    return jax.tree_util.keystr(path, simple=True, separator="/")

@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxzero._utils.aliases import Params, PyTree
+from jaxzero._utils.random_keys import unwrap_keys
 from jaxzero._utils.trees import describe_arrays
 from jaxzero.agents.base import Agent
 from jaxzero.algorithms.base import MERGED, Algorithm, Metrics, merge_metrics, with_default_metrics
@@ -198,9 +199,7 @@ def _run_on_two_devices(algorithm: Algorithm, first: TrainState, iterations: int
 
 
 def _require_equal(phase: str, what: str, copies: PyTree, summed: str) -> None:
-    for path, leaf in jax.tree.leaves_with_path(copies):
-        is_key = jnp.issubdtype(leaf.dtype, jax.dtypes.prng_key)
-        first, second = jax.random.key_data(leaf) if is_key else leaf
+    for path, (first, second) in jax.tree.leaves_with_path(unwrap_keys(copies)):
         if not jnp.array_equal(first, second, equal_nan=True):
             raise UserError(
                 f"after the phase {phase!r}, {what}{jax.tree_util.keystr(path)} differs between "

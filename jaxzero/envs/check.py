@@ -11,6 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxzero._utils.aliases import Observation, PyTree
+from jaxzero._utils.random_keys import is_key
 from jaxzero._utils.trees import count_elements, describe_arrays, take_rows
 from jaxzero.envs.base import Env, State, observation_spec
 from jaxzero.envs.batched import BatchedEnv
@@ -191,7 +192,7 @@ def _check_shapes(env: Env) -> None:
         found = _describe(getattr(start, name))
         _require(found == wanted, f"init gives {name} as {found}; make it {wanted}")
     _require(
-        not any(jnp.issubdtype(x.dtype, jax.dtypes.prng_key) for x in jax.tree.leaves(start)),
+        not any(map(is_key, jax.tree.leaves(start))),
         "the state holds a random key, so a search would see the future; use the key given to step",
     )
     _check_same_layout("step", _trace(env.step, start, jnp.int32(0), key), start)

@@ -11,6 +11,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxzero._utils.aliases import Params, PyTree
+from jaxzero._utils.random_keys import is_key
 from jaxzero.errors import UserError
 from jaxzero.networks.modes import TRAINING, statistics_of, with_report
 
@@ -122,16 +123,12 @@ def _require_floats(model: object, statistics: PyTree) -> None:
 
 def _new_streams(shapes: PyTree, key: Array) -> PyTree:
     """Fills an NNX model's random state with keys made from `key`, and counts of zero."""
-    key = key if _is_key(key) else jax.random.wrap_key_data(key)
+    key = key if is_key(key) else jax.random.wrap_key_data(key)
     numbers = itertools.count()
 
     def fill(shape: jax.ShapeDtypeStruct) -> Array:
-        if not _is_key(shape):
+        if not is_key(shape):
             return jnp.zeros(shape.shape, shape.dtype)
         return jax.random.split(jax.random.fold_in(key, next(numbers)), shape.shape)
 
     return jax.tree.map(fill, shapes)
-
-
-def _is_key(array: Array | jax.ShapeDtypeStruct) -> bool:
-    return jnp.issubdtype(array.dtype, jax.dtypes.prng_key)

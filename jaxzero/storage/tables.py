@@ -8,8 +8,9 @@ import jax
 import numpy as np
 
 from jaxzero._utils.aliases import PyTree, TreeT
+from jaxzero._utils.random_keys import unwrap_keys, wrap_keys
+from jaxzero._utils.trees import path_name
 from jaxzero.errors import UserError
-from jaxzero.storage.random_keys import unwrap_keys, wrap_keys
 
 Table = Mapping[str, np.ndarray]
 """Arrays by their paths in a pytree, such as `params/Dense_0/kernel`."""
@@ -76,8 +77,3 @@ def checksum(table: Table, start: int = 0) -> int:
     for name in sorted(table):
         start = zlib.crc32(table[name].ravel().view(np.uint8).data, start)
     return start
-
-
-def path_name(path: jax.tree_util.KeyPath) -> str:
-    """Returns the name under which the leaf at `path` is stored."""
-    return jax.tree_util.keystr(path, simple=True, separator="/")

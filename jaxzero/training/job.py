@@ -11,6 +11,7 @@ import psutil
 
 from jaxzero._utils.hosts import on_host
 from jaxzero._utils.memory import require_room, size_in_bytes
+from jaxzero._utils.random_keys import unwrap_keys, wrap_keys
 from jaxzero.algorithms.base import Algorithm, Metrics
 from jaxzero.algorithms.check import check_shapes
 from jaxzero.algorithms.config import RunConfig
@@ -21,7 +22,6 @@ from jaxzero.envs.check import check_env
 from jaxzero.errors import UserError, place_of
 from jaxzero.runs.player import state_shapes
 from jaxzero.storage import streaming
-from jaxzero.storage.random_keys import unwrap_keys, wrap_keys
 from jaxzero.storage.tables import Table
 from jaxzero.training.devices import DeviceLayout, less_optimised, make_mesh, sweep_groups
 from jaxzero.training.dotted_names import Values, read_values

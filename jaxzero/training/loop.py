@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from jaxzero._utils import hosts
 from jaxzero._utils.aliases import Params
+from jaxzero._utils.random_keys import wrap_keys
 from jaxzero.algorithms.base import Metrics, with_default_metrics
 from jaxzero.algorithms.guards import require_equal_devices
 from jaxzero.algorithms.state import TrainState
@@ -17,7 +18,6 @@ from jaxzero.errors import DivergedError, UserError
 from jaxzero.runs.recipes import locating_errors_in
 from jaxzero.storage.folder import RunFolder
 from jaxzero.storage.metrics import Line
-from jaxzero.storage.random_keys import wrap_keys
 from jaxzero.storage.streaming import is_streamed
 from jaxzero.storage.tables import named_leaves
 from jaxzero.training.callbacks import Callback, Iteration, run_callbacks

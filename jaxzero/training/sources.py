@@ -10,14 +10,15 @@ import jax.numpy as jnp
 
 from jaxzero._utils.aliases import Params
 from jaxzero._utils.hosts import is_lead
+from jaxzero._utils.random_keys import unwrap_keys, wrap_keys
+from jaxzero._utils.trees import path_name
 from jaxzero.algorithms.base import Algorithm
 from jaxzero.algorithms.config import RunConfig
 from jaxzero.algorithms.state import TrainState
 from jaxzero.config.base import SettingError, blaming
 from jaxzero.errors import UserError
 from jaxzero.storage.example_files import read_examples
-from jaxzero.storage.random_keys import unwrap_keys, wrap_keys
-from jaxzero.storage.tables import MismatchError, Table, fitted, named_leaves, path_name
+from jaxzero.storage.tables import MismatchError, Table, fitted, named_leaves
 from jaxzero.storage.weights import Weights
 
 

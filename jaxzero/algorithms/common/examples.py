@@ -9,7 +9,7 @@ import numpy as np
 from jax import Array
 
 from jaxzero._utils.aliases import PyTree
-from jaxzero._utils.trees import batch_size
+from jaxzero._utils.trees import batch_size, path_name
 from jaxzero.envs.base import Env, observation_spec
 from jaxzero.envs.symmetry import in_turn, rearrange, symmetry_tables
 from jaxzero.errors import UserError
@@ -77,10 +77,7 @@ def random_symmetries(
 
 def flat_examples(examples: PyTree) -> Examples:
     """Names each array by its path, such as `observation/hand`, as an `.npz` file holds it."""
-    return {
-        jax.tree_util.keystr(path, simple=True, separator="/"): array
-        for path, array in jax.tree.leaves_with_path(examples)
-    }
+    return {path_name(path): array for path, array in jax.tree.leaves_with_path(examples)}
 
 
 def items_by_age(ring: Ring) -> tuple[dict[str, np.ndarray], np.ndarray]:

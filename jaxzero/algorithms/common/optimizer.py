@@ -6,6 +6,7 @@ import optax
 from jax import Array
 
 from jaxzero._utils.aliases import Params, PyTree
+from jaxzero._utils.random_keys import unwrap_keys, wrap_keys
 from jaxzero.algorithms.config import OptimizerConfig
 from jaxzero.errors import UserError
 
@@ -55,22 +56,12 @@ def rate_share(config: OptimizerConfig, progress: Array) -> Array:
 def _with_plain_keys(optimizer: optax.GradientTransformation) -> optax.GradientTransformation:
     """Wraps `optimizer` to keep any random key in its state as plain words, as files hold it."""
 
-    def is_key(leaf: object) -> bool:
-        return jnp.issubdtype(getattr(leaf, "dtype", float), jax.dtypes.prng_key)
-
-    def plain(state: PyTree) -> PyTree:
-        return jax.tree.map(lambda x: jax.random.key_data(x) if is_key(x) else x, state)
-
     def update(gradients: Params, state: PyTree, params: Params = None) -> tuple[Params, PyTree]:
-        typed = jax.tree.map(
-            lambda x, like: jax.random.wrap_key_data(x) if is_key(like) else x,
-            state,
-            jax.eval_shape(optimizer.init, params),
-        )
+        typed = wrap_keys(state, jax.eval_shape(optimizer.init, params))
         steps, state = optimizer.update(gradients, typed, params)
-        return steps, plain(state)
+        return steps, unwrap_keys(state)
 
-    return optax.GradientTransformation(lambda params: plain(optimizer.init(params)), update)
+    return optax.GradientTransformation(lambda params: unwrap_keys(optimizer.init(params)), update)
 
 
 def _hidden_matrices(params: Params) -> PyTree:

@@ -17,7 +17,7 @@ def unwrap_keys(tree: TreeT) -> TreeT:
             return jax.eval_shape(jax.random.key_data, key)
         return jax.random.key_data(key)
 
-    return jax.tree.map(lambda leaf: unwrap(leaf) if _is_key(leaf) else leaf, tree)
+    return jax.tree.map(lambda leaf: unwrap(leaf) if is_key(leaf) else leaf, tree)
 
 
 def wrap_keys(tree: TreeT, like: PyTree) -> TreeT:
@@ -26,8 +26,9 @@ def wrap_keys(tree: TreeT, like: PyTree) -> TreeT:
     def wrap(data: jax.Array, key: jax.ShapeDtypeStruct) -> jax.Array:
         return jax.random.wrap_key_data(data, impl=jax.random.key_impl(jnp.zeros((), key.dtype)))
 
-    return jax.tree.map(lambda leaf, old: wrap(leaf, old) if _is_key(old) else leaf, tree, like)
+    return jax.tree.map(lambda leaf, old: wrap(leaf, old) if is_key(old) else leaf, tree, like)
 
 
-def _is_key(leaf: object) -> bool:
+def is_key(leaf: object) -> bool:
+    """Returns whether `leaf` is a typed key, or the shape of one."""
     return jnp.issubdtype(getattr(leaf, "dtype", float), jax.dtypes.prng_key)
