@@ -14,6 +14,7 @@ from jaxzero.errors import UserError, unknown
 from jaxzero.games.cartpole import CartPole
 from jaxzero.games.catch import Catch
 from jaxzero.games.connect_four import ConnectFour
+from jaxzero.games.go.rules import Go
 from jaxzero.games.lost_cities.rules import SMALL_RULES, LostCities
 from jaxzero.games.othello import Othello
 from jaxzero.games.own import import_env
@@ -29,6 +30,8 @@ CONSTRUCTORS: dict[str, Callable[..., Env]] = {
     "sogo": Sogo,
     "othello": Othello,
     "othello-6x6": lambda: Othello(size=6),
+    "go": Go,
+    "go-9x9": lambda: Go(size=9),
     "pig": Pig,
     "cartpole": CartPole,
     "catch": Catch,

@@ -44,6 +44,23 @@ def area_scores(board: Array) -> Array:
     Args:
         board: The points `[side * side]`, positive for Black's stones and negative for White's.
     """
+    reached = _reached(board)
+    return jnp.sum(jax.lax.population_count(reached), axis=0, dtype=jnp.int32)
+
+
+def area_owners(board: Array) -> Array:
+    """Returns int8 `[side, side]`: +1 where only Black reaches, -1 where only White does, else 0.
+
+    Args:
+        board: The points `[side, side]`, positive for Black's stones and negative for White's.
+    """
+    columns = jnp.arange(len(board), dtype=jnp.uint32)
+    black, white = (_reached(board.ravel()).T[..., None] >> columns & 1).astype(jnp.int8)
+    return black - white
+
+
+def _reached(board: Array) -> Array:
+    """Returns the points that Black and White reach, as a word for each row, uint32 `[side, 2]`."""
     side = math.isqrt(len(board))
     signs = jnp.sign(board).reshape(side, side, 1)
 
@@ -68,4 +85,4 @@ def area_scores(board: Array) -> Array:
     reached, _ = short_loop(
         lambda fill: fill.changed, spread, start, most=longest_path, unroll=ROWS_PER_KERNEL // side
     )
-    return jnp.sum(jax.lax.population_count(jnp.stack(reached)), axis=0, dtype=jnp.int32)
+    return jnp.stack(reached)

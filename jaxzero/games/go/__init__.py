@@ -1,0 +1,1 @@
+"""Go: its rules, what a network sees of it, and its drawing."""
