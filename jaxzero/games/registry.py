@@ -15,6 +15,8 @@ from jaxzero.games.cartpole import CartPole
 from jaxzero.games.catch import Catch
 from jaxzero.games.connect_four import ConnectFour
 from jaxzero.games.go.rules import Go
+from jaxzero.games.gomoku import Gomoku
+from jaxzero.games.hex import Hex
 from jaxzero.games.lost_cities.rules import SMALL_RULES, LostCities
 from jaxzero.games.othello import Othello
 from jaxzero.games.own import import_env
@@ -32,6 +34,8 @@ CONSTRUCTORS: dict[str, Callable[..., Env]] = {
     "othello-6x6": lambda: Othello(size=6),
     "go": Go,
     "go-9x9": lambda: Go(size=9),
+    "hex": Hex,
+    "gomoku": Gomoku,
     "pig": Pig,
     "cartpole": CartPole,
     "catch": Catch,

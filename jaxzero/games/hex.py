@@ -1,0 +1,106 @@
+"""Hex. Actions are the cells, by rows from the top."""
+
+import string
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxzero.envs.arguments import require_whole_number
+from jaxzero.envs.base import Env, State, Symmetry, win_rewards
+
+MAX_SIZE = 25
+NEIGHBOURS = np.array([(-1, 0), (-1, 1), (0, -1), (0, 1), (1, -1), (1, 0)])
+"""The steps down and to the right from a cell to the six that touch it."""
+NEAR, FAR, BOTH = 1, 2, 3
+"""The labels of the stones that are joined to their owner's sides. Top and left are near."""
+MINE, THEIRS, GOES_DOWN, GOES_ACROSS, TOP, BOTTOM, LEFT, RIGHT = range(8)
+"""The planes of an observation."""
+
+
+class Hex(Env):
+    """Hex, with no swap rule. Black moves first, and joins top to bottom; White, left to right.
+
+    Each row lies half a cell to the right of the row above it, and `a1` is at the top left.
+
+    The board is `[size * size]`, and holds a label for each cell: 0 if it is empty, positive for
+    Black and negative for White. Stones that are joined have the same label, and a player's sides
+    count as their stones. So a move only merges the labels around it, which needs no loop, and
+    it wins if those include both sides.
+
+    Args:
+        size: The number of rows and of columns, from 2 to 25.
+    """
+
+    name = "hex"
+
+    def __init__(self, size: int = 7) -> None:
+        require_whole_number("hex", "size", size, 2, MAX_SIZE)
+        self.size = size
+        self.num_actions = self.max_moves = size**2
+        self._dtype = np.min_scalar_type(-(size**2 + BOTH + 1))
+
+    @property
+    def action_names(self) -> list[str]:
+        columns = string.ascii_lowercase[: self.size]
+        return [f"{column}{row + 1}" for row in range(self.size) for column in columns]
+
+    def init(self, key: Array) -> State:
+        board = jnp.zeros(self.num_actions, self._dtype)
+        return State(board, jnp.int32(0), board == 0, jnp.zeros(2), jnp.bool_(False))
+
+    def step(self, state: State, action: Array, key: Array) -> State:
+        sign = _sign(state).astype(self._dtype)
+        labels = state.board * sign  # The mover's labels are now the positive ones.
+        around = self._labels_around(labels, action, state.player)
+        fresh = (action + BOTH + 1).astype(self._dtype)
+        around = jnp.where(around > 0, around, fresh)
+        won = jnp.any(around == NEAR) & jnp.any(around == FAR)
+        merged = jnp.where(won, BOTH, around.min())  # The sides have the lowest labels.
+        joined = jnp.arange(self.num_actions) == action
+        for label in around:
+            joined |= labels == label
+        board = jnp.where(joined, merged * sign, state.board)
+        return State(board, 1 - state.player, board == 0, win_rewards(state.player, won), won)
+
+    def observe(self, state: State) -> Array:
+        """Returns the position as eight planes, bool `[size, size, 8]`.
+
+        The first two are the current player's and the opponent's stones. The third is all true if
+        the current player joins top to bottom, and the fourth if left to right. The others are the
+        stones that are joined to the top, the bottom, the left and the right.
+        """
+        board = state.board.reshape(self.size, self.size)
+        labels = board * _sign(state).astype(self._dtype)
+        ways = [jnp.full(board.shape, state.player == player) for player in range(2)]
+        sides = [
+            (board == sign * side) | (board == sign * BOTH)
+            for sign in (1, -1)
+            for side in (NEAR, FAR)
+        ]
+        return jnp.stack([labels > 0, labels < 0, *ways, *sides], axis=-1)
+
+    def symmetries(self, cells: np.ndarray, actions: np.ndarray) -> list[Symmetry]:
+        """Returns the half turn and the two diagonal mirrors, which swap the players' sides."""
+        turned = [MINE, THEIRS, GOES_DOWN, GOES_ACROSS, BOTTOM, TOP, RIGHT, LEFT]
+        mirrored = [MINE, THEIRS, GOES_ACROSS, GOES_DOWN, LEFT, RIGHT, TOP, BOTTOM]
+        turns = [(cells, actions), (cells[::-1, ::-1, turned], actions[::-1])]
+        return turns + [
+            (planes.swapaxes(0, 1)[..., mirrored], moves.reshape(self.size, -1).T.ravel())
+            for planes, moves in turns
+        ]
+
+    def _labels_around(self, labels: Array, action: Array, player: Array) -> Array:
+        """Returns the labels `[6]` of a cell's neighbours, among which are the player's sides."""
+        row, column = jnp.divmod(action, self.size)
+        rows, columns = row + NEIGHBOURS[:, 0], column + NEIGHBOURS[:, 1]
+        on_board = (jnp.minimum(rows, columns) >= 0) & (jnp.maximum(rows, columns) < self.size)
+        stones = labels.at[rows * self.size + columns].get(mode="clip")
+        along = jnp.where(player == 0, rows, columns)
+        sides = NEAR * (along < 0) + FAR * (along == self.size)
+        return jnp.where(on_board, stones, sides.astype(self._dtype))
+
+
+def _sign(state: State) -> Array:
+    """Returns the sign of the current player's labels."""
+    return 1 - 2 * state.player
