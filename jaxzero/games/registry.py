@@ -13,6 +13,8 @@ from jaxzero.envs.check import check_env
 from jaxzero.errors import UserError, unknown
 from jaxzero.games.cartpole import CartPole
 from jaxzero.games.catch import Catch
+from jaxzero.games.chess.game import ChessGame
+from jaxzero.games.chess.variants import VARIANTS as CHESS_VARIANTS
 from jaxzero.games.connect_four import ConnectFour
 from jaxzero.games.go.rules import Go
 from jaxzero.games.gomoku import Gomoku
@@ -112,7 +114,7 @@ def make_env(name: str | Env) -> Env:
     if colon and (prefix == "pgx" or prefix in KINDS):
         if "(" in rest:
             raise _takes_no_arguments(name.partition("(")[0])
-        return pgx_adapter.PgxEnv(rest) if prefix == "pgx" else KINDS[prefix](rest)
+        return _make_pgx(rest) if prefix == "pgx" else KINDS[prefix](rest)
     if colon:
         return import_env(name)
     if name.endswith(".py"):
@@ -183,6 +185,14 @@ def _make_built_in(game: str, arguments: Mapping[str, object]) -> Env:
     name = as_call(game, changed)
     if (env := _instances.get(name)) is None:
         env = _instances[name] = _construct(game, arguments, name)
+    return env
+
+
+def _make_pgx(game: str) -> Env:
+    if game not in CHESS_VARIANTS:
+        return pgx_adapter.PgxEnv(game)
+    if (env := _instances.get(name := f"pgx:{game}")) is None:
+        env = _instances[name] = ChessGame(game)
     return env
 
 

@@ -1,0 +1,1 @@
+"""Chess and Gardner chess as people write and see them. Their rules are pgx's."""

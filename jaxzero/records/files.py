@@ -1,0 +1,77 @@
+"""Reads and writes files of game records, in the format that a file's suffix names."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from jaxzero._utils.files import writing_atomically
+from jaxzero.envs.base import Env
+from jaxzero.errors import UserError
+from jaxzero.games.registry import given_env
+from jaxzero.records.base import GameRecord
+
+
+class Format(NamedTuple):
+    """A kind of file that holds games."""
+
+    holds: Callable[[Env], bool]
+    """Returns whether the format can hold records of a game."""
+    read: Callable[[Path, Env | None], list[GameRecord]]
+    """Returns the games in a file, and refuses any that is not of the given game."""
+    encode: Callable[[Sequence[GameRecord]], bytes]
+    """Returns the contents of a file with these games."""
+
+
+FORMATS: dict[str, Format] = {}
+"""The formats by their suffixes. A game's usual format is the first that can hold it."""
+
+
+def suffixes_for(env: Env) -> list[str]:
+    """Returns the suffixes of the formats that can hold records of `env`, the usual one first."""
+    return [suffix for suffix, each in FORMATS.items() if each.holds(env)]
+
+
+def read_games(path: str | Path, env: str | Env | None = None) -> list[GameRecord]:
+    """Reads the main line of every game in a file.
+
+    Args:
+        path: An SGF file (`.sgf`), a PGN file (`.pgn`) or a file in the plain format (`.jsonl`).
+        env: The game that the records must be of. By default it is the one that the file names,
+            which must then be built in.
+
+    Returns:
+        The games, in the order of the file.
+
+    Raises:
+        UserError: If the file is malformed, has an illegal move, or holds another game than `env`.
+    """
+    path, game = Path(path), given_env(env)
+    if not (records := _format_of(path, game).read(path, game)):
+        raise UserError(f"{path} holds no games; check the path")
+    return records
+
+
+def write_games(path: str | Path, records: Sequence[GameRecord]) -> None:
+    """Writes games to a file, which replaces any that is there only once it is complete.
+
+    Args:
+        path: The file, whose suffix chooses the format: `.sgf`, `.pgn` or `.jsonl`.
+        records: The games.
+
+    Raises:
+        UserError: If that format cannot hold these games.
+    """
+    path = Path(path)
+    for record in records:
+        _format_of(path, record.env)
+    contents = _format_of(path, None).encode(records)
+    with writing_atomically(path) as draft:
+        draft.write_bytes(contents)
+
+
+def _format_of(path: Path, env: Env | None) -> Format:
+    suffixes = list(FORMATS) if env is None else suffixes_for(env)
+    if path.suffix.lower() not in suffixes:
+        games = "games" if env is None else f"games of {env.name}"
+        raise UserError(f"{path} cannot hold {games}; give a {' or '.join(suffixes)} file")
+    return FORMATS[path.suffix.lower()]
