@@ -75,7 +75,7 @@ def test_a_batch_and_a_game_of_your_own_draw_themselves_and_names_stay_text(monk
 @pytest.mark.parametrize(
     ("members", "message"),
     [
-        ({"scene": lambda *_: [jz.Grid([[jz.Cell(colour="black")]])]}, "a colour among first"),
+        ({"scene": lambda *_: [jz.Grid([[jz.Cell(colour="mauve")]])]}, "a colour among first"),
         ({"scene": lambda *_: 1 / 0}, "raised ZeroDivisionError"),
         ({"picture": lambda *_: np.zeros((2, 2, 3))}, r"picture gives float64\[2, 2, 3\]"),
         ({"move_names": lambda *_: ["only"]}, "must be 2 texts"),

@@ -7,10 +7,11 @@ import jax
 import numpy as np
 
 from jaxzero.envs.arguments import as_call
-from jaxzero.envs.base import Env, State, observed
+from jaxzero.envs.base import Env, State
 from jaxzero.errors import UserError
 from jaxzero.games.go.rules import Go
 from jaxzero.games.registry import CONSTRUCTORS, make_env
+from jaxzero.games.stone_boards import black_and_white
 
 SGF_NUMBERS = {"go": 1, "othello": 2, "gomoku": 4, "hex": 11}
 """The value of SGF's `GM` property for each kind of game, by the game's name in the registry."""
@@ -66,8 +67,7 @@ class BoardGame:
 
     def stones(self, state: State) -> tuple[np.ndarray, np.ndarray]:
         """Returns Black's stones and White's, each bool `[size, size]`."""
-        planes, player = observed(self.env, state), int(state.player)
-        return planes[..., player] != 0, planes[..., 1 - player] != 0
+        return black_and_white(self.env, state)
 
     def set_up(self, black: np.ndarray, white: np.ndarray, player: int) -> State:
         """Returns the state with the given stones, each bool `[size, size]`, and `player` to move.

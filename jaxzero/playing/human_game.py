@@ -76,9 +76,10 @@ class HumanGame:
         return {names[action]: action for action in np.flatnonzero(moves_left(state)).tolist()}
 
     @property
-    def has_stones(self) -> bool:
-        """Whether the game is drawn as a board with stones, and not only as cards."""
-        return any(not grid.cards for grid in self.game.env.scene(self.game.state, self.seat))
+    def colour(self) -> str | None:
+        """The colour of the person's stones or pieces, or `None` if the game has only cards."""
+        scene = self.game.env.scene(self.game.state, self.seat)
+        return next((grid.sides[self.seat] for grid in scene if not grid.cards), None)
 
     def understood(self, typed: str) -> int | None:
         """Returns the legal action that `typed` names, in play's or position files' notation."""

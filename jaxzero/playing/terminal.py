@@ -3,9 +3,11 @@
 import rich.console
 
 from jaxzero.playing.human_game import HumanGame
-from jaxzero.viz.scene import MARKS, SEATS, as_text
+from jaxzero.viz.scene import MARKS, SEATS, STONE_MARKS, as_text
 
 COMMANDS = ("hint", "undo", "quit")
+MAX_LISTED_MOVES = 32
+"""The most legal moves that the prompt lists in full."""
 
 
 def play_in_terminal(human: HumanGame, games: int) -> None:
@@ -26,11 +28,12 @@ def play_in_terminal(human: HumanGame, games: int) -> None:
 def _play_one_game(human: HumanGame, console: rich.console.Console) -> bool:
     """Plays one game, and returns whether it reached its end."""
     env, seat = human.game.env, SEATS[human.seat]
-    mark = f", as {MARKS[seat]}" if human.has_stones else ""
-    console.print(f"{env.name}: you move {seat}{mark}.", style="bold")
+    in_colour = console.color_system is not None and not console.no_color
+    symbols = in_colour and not console.options.ascii_only
+    console.print(f"{env.name}: you move {seat}{_own_stones(human, symbols)}.", style="bold")
     console.print("Type a move, or hint, undo or quit.", style="dim")
     while True:
-        board = as_text(env.scene(human.game.state, human.seat))
+        board = as_text(env.scene(human.game.state, human.seat), symbols=symbols)
         console.print()
         for part in (human.news, board, human.verdict):
             if part:
@@ -39,6 +42,24 @@ def _play_one_game(human: HumanGame, console: rich.console.Console) -> bool:
             return True
         if not _take_turn(human, console):
             return False
+
+
+def _own_stones(human: HumanGame, symbols: bool) -> str:
+    """Returns the words that tell the person which stones or pieces are theirs, if there are any."""
+    if (colour := human.colour) is None:
+        return ""
+    if colour in MARKS:
+        return f", as {MARKS[colour]}"
+    scene = human.game.env.scene(human.game.state, human.seat)
+    has_pieces = any(cell.glyph for grid in scene for row in grid.rows for cell in row)
+    if symbols or has_pieces or colour not in STONE_MARKS:
+        return f", as {colour}"
+    return f", as {colour} ({STONE_MARKS[colour]})"
+
+
+def _listed_moves(human: HumanGame) -> str:
+    names = list(human.moves)
+    return " ".join(names if len(names) <= MAX_LISTED_MOVES else [*names[:3], "...", *names[-2:]])
 
 
 def _parse_command(typed: str, human: HumanGame) -> str | None:
@@ -55,7 +76,7 @@ def _take_turn(human: HumanGame, console: rich.console.Console) -> bool:
     """Prompts until the position changes and returns `True`, or `False` if the person quits."""
     while True:
         try:
-            typed = input(f"Your move ({' '.join(human.moves)}): ")
+            typed = input(f"Your move ({_listed_moves(human)}): ")
         except EOFError:
             console.print()
             return False

@@ -11,6 +11,8 @@ from jaxzero.envs.base import moves_left, public_picture
 from jaxzero.errors import unknown
 from jaxzero.playing.human_game import HumanGame
 
+SEAT_COLOURS = {"first": "red", "second": "yellow"}
+
 
 class Click(TypedDict, total=False):
     """A message from the browser, which holds either a command, or an action and its position."""
@@ -74,7 +76,8 @@ class Board(anywidget.AnyWidget):
         on_board = {cell.action for row in rows for cell in row}
         if public_picture(game.env, game.state) is not None:
             on_board.clear()
-        colour = f"You are {('red', 'yellow')[human.seat]}." if human.has_stones else ""
+        name = human.colour
+        colour = f"You are {SEAT_COLOURS.get(name, name)}." if name else ""
         self.shown = {
             "position": self.shown.get("position", 0) + 1,
             "drawing": game.env.show(game.state, human.seat)._repr_svg_(),

@@ -70,6 +70,11 @@ def text(words: str, x: float, y: float, anchor: str = "start", **attributes: ob
     return tag("text", html.escape(words), x=x, y=y + 4.5, text_anchor=anchor, **attributes)
 
 
+def clickable(markup: str, action: int | None) -> str:
+    """Returns `markup` with a `data-action` attribute for clicks to use, if there is an action."""
+    return markup if action is None else tag("g", markup, data_action=action)
+
+
 def caption(words: str, **attributes: object) -> Drawing:
     """Draws one line of text, which is grey unless `attributes` give it another `fill`."""
     body = text(words, 0, 8, "start", **{"fill": FAINT, **attributes})

@@ -70,7 +70,9 @@ def test_every_game_for_two_is_played_to_its_end(env, capsys, monkeypatch):
     luck = np.random.default_rng(0)
 
     def answer(prompt):
-        return str(luck.choice(re.search(r"\((.*)\)", prompt)[1].split())).upper()
+        return str(
+            luck.choice(re.search(r"\((.*)\)", prompt)[1].replace("...", "").split())
+        ).upper()
 
     monkeypatch.setattr("builtins.input", answer)
     assert main(["play", "random", "--env", env, "--seed", "0"]) == 0

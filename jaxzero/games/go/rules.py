@@ -1,5 +1,6 @@
 """Go. Actions are the points, by rows from the top, and then the pass."""
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
@@ -11,10 +12,14 @@ from jaxzero.envs.symmetry import square_symmetries
 from jaxzero.errors import UserError
 from jaxzero.games.go import features
 from jaxzero.games.go.board import Board, board_of, colour_of, place, playable
+from jaxzero.games.go.scene import final_scene, game_scene
+from jaxzero.viz.scene import Scene
 
 COLUMNS = "ABCDEFGHJKLMNOPQRSTUVWXYZ"
 """The Go Text Protocol's names for the columns, which leave out I."""
 MAX_KOMI = 1000
+
+_area_owners = jax.jit(area_owners)
 
 
 class Go(Env):
@@ -98,6 +103,11 @@ class Go(Env):
 
     def symmetries(self, cells: np.ndarray, actions: np.ndarray) -> list[Symmetry]:
         return square_symmetries(cells, actions)
+
+    def scene(self, state: State, seat: int) -> Scene:
+        if not state.terminated:
+            return game_scene(self, state, self.komi)
+        return final_scene(self, state, self.komi, np.asarray(_area_owners(state.board.chains)))
 
     def ownership(self, state: State) -> Array:
         """Returns int8 `[size, size]`: +1 for Black's area, -1 for White's, and 0 for neither's."""
