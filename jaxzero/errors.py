@@ -4,9 +4,9 @@ import difflib
 import importlib
 import sysconfig
 import traceback
-from collections.abc import Iterable
+import types
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from types import ModuleType
 
 MAX_LISTED = 10
 """The most choices that a message about an unknown name lists."""
@@ -36,6 +36,18 @@ class OwnGameError(UserError):
         self.source = source
         self.cause = f"this run plays your own game {game}, whose code runs only if you name it"
         super().__init__(f"{self.cause}; if you trust that code, pass env={source!r}")
+
+
+class EngineError(UserError):
+    """An outside engine could not start, crashed, hung, broke its protocol or broke the rules.
+
+    Attributes:
+        matches: The results of the games that had finished. From `play_match` and `play_matches`
+            it maps each opponent's index to its `Match`, and from `tournament` each pair of names.
+            A match with no finished game is left out.
+    """
+
+    matches: Mapping[object, object] = types.MappingProxyType({})
 
 
 class DivergedError(ArithmeticError):
@@ -72,7 +84,7 @@ def missing_extra(extra: str, error: Exception) -> UserError:
     )
 
 
-def import_extra(module: str, extra: str) -> ModuleType:
+def import_extra(module: str, extra: str) -> types.ModuleType:
     """Imports an optional `module`, or raises `UserError` naming the `extra` that provides it."""
     try:
         return importlib.import_module(module)

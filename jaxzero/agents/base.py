@@ -10,6 +10,7 @@ from jax import Array
 
 from jaxzero._utils.aliases import Params, PyTree
 from jaxzero._utils.masks import random_legal
+from jaxzero.agents.outside import Engine
 from jaxzero.envs.batched import TimeStep
 from jaxzero.errors import UserError
 
@@ -70,6 +71,8 @@ class Agent(NamedTuple):
     """Whether the agent plays a mixed strategy, by sampling from its policy, as bluffing needs."""
     estimates: bool = True
     """Whether the values in the agent's decisions are real estimates, and not just filler."""
+    engine: Engine | None = None
+    """The outside program that plays, if any. It needs whole games, so `act` is then not used."""
 
 
 def memoryless_agent(

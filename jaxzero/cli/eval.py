@@ -8,11 +8,16 @@ from typing import TypedDict
 import jax
 
 from jaxzero._utils.files import require_new
+from jaxzero.agents.outside import EngineConfig
 from jaxzero.cli.flags import AgentName, AlgorithmNames, parse
+from jaxzero.cli.game_log import GameLog
 from jaxzero.cli.output import print_json
+from jaxzero.cli.stopping import unwinding_on_signals
 from jaxzero.cli.tables import print_table
 from jaxzero.config.base import Count, Whole
-from jaxzero.evaluation.arena import Match, play_matches, seated
+from jaxzero.errors import UserError
+from jaxzero.evaluation.arena import Arena, Match, seated
+from jaxzero.evaluation.openings import OpeningRule
 from jaxzero.evaluation.solved import SolvedPositions
 from jaxzero.evaluation.video import record_video
 from jaxzero.exact.enumeration import exploitable_tree
@@ -24,7 +29,7 @@ class Options:
     """Plays an agent against opponents, and counts its mistakes on solved positions."""
 
     agent: AgentName
-    """A run folder, DIR@ITERATION, an exported file, connect-four, a bot, or my_bot.py:NAME."""
+    """A run folder, DIR@ITERATION, an exported file, a bot, my_bot.py:NAME, gtp:... or uci:..."""
     opponent: tuple[str, ...] = ()
     """The agents to play against. The default is random, or none with --positions or one player."""
     games: Count = 100
@@ -35,12 +40,15 @@ class Options:
     """Files of solved positions. Each line has the moves, then W, D, L or x for each action."""
     opening_moves: Whole = 0
     """Start each game with this many random moves."""
+    opening_region: Count | None = None
+    """Make the random moves in the central square of a board, which has this many cells a side."""
     video: Path | None = None
     """Also record an episode, against the first opponent, in this new .gif file."""
     env: str | None = None
     """The game. It is needed if the game is your own, or if the agent is a bot."""
     algorithm: AlgorithmNames = ()
     """Your own algorithm as FILE.py:NAME, for a run that needs it. Repeat the flag for several."""
+    engine: EngineConfig = EngineConfig()
     seed: Whole = 0
     """The seed of the openings, the chance events and the agents' random choices."""
     json: bool = False
@@ -57,26 +65,40 @@ class Mistakes(TypedDict):
 
 def main(arguments: list[str]) -> None:
     options = parse(Options, "eval", arguments)
+    with unwinding_on_signals():
+        _evaluate(options)
+
+
+def _evaluate(options: Options) -> None:
     if options.video is not None:
         require_new(options.video, ".gif")
-    agent, env = agent_and_env(options.agent, options.env, options.simulations, options.algorithm)
+    agent, env = agent_and_env(
+        options.agent, options.env, options.simulations, options.algorithm, options.engine
+    )
     usual = None if env.num_players == 1 else "random"
     names = options.opponent or ([] if options.positions and not options.video else [usual])
     opponents = [
         None
         if name is None
-        else make_agent(name, env, options.simulations, algorithm=options.algorithm)
+        else make_agent(
+            name, env, options.simulations, algorithm=options.algorithm, engine=options.engine
+        )
         for name in names
     ]
     files = [(path, SolvedPositions.read(env, path)) for path in options.positions]
-    key = jax.random.key(options.seed)
-    matches = play_matches(
-        env, agent, opponents, options.games, key, opening_moves=options.opening_moves
-    )
-    results = list(zip(names, matches, strict=True))
-    output: dict[str, object] = {
-        "results": [{"opponent": name} | dataclasses.asdict(match) for name, match in results]
-    }
+    if files and agent.engine is not None:
+        raise UserError("an engine plays whole games, and cannot take --positions; leave them out")
+    opening = OpeningRule(options.opening_moves, options.opening_region)
+    arena = Arena(env, agent, opponents, options.games, opening)
+    log = GameLog(arena, [options.agent, *names])
+    try:
+        arena.play(jax.random.key(options.seed), log.add)
+    except BaseException:
+        if results := [(names[index], match) for index, match in arena.matches().items()]:
+            _print_results(results, {"unfinished": True}, options.json)
+        raise
+    results = list(zip(names, arena.matches().values(), strict=True))
+    output: dict[str, object] = {}
     if (tree := exploitable_tree(env)) is not None:
         output["nash_conv"] = tree.nash_conv(tree.policy_of(agent))
     mistakes = [
@@ -87,14 +109,23 @@ def main(arguments: list[str]) -> None:
         output["positions"] = mistakes
     if options.video is not None:
         record_video(env, seated(env, agent, opponents[0]), options.seed, options.video)
-    if options.json:
-        print_json(output)
-        return
-    if rows := [_cells(name, match) for name, match in results]:
-        print_table(list(rows[0]), [list(row.values()) for row in rows])
-    _print_mistakes(mistakes)
-    if tree is not None:
-        print(f"NashConv: {output['nash_conv']:.4f}")
+    _print_results(results, output, options.json)
+    if not options.json:
+        _print_mistakes(mistakes)
+        if tree is not None:
+            print(f"NashConv: {output['nash_conv']:.4f}")
+
+
+def _print_results(
+    results: list[tuple[str | None, Match]], others: dict[str, object], as_json: bool
+) -> None:
+    """Prints the matches as a table, or as JSON together with the `others`."""
+    if as_json:
+        matches = [{"opponent": name} | dataclasses.asdict(match) for name, match in results]
+        print_json({"results": matches} | others)
+    elif rows := [_cells(name, match) for name, match in results]:
+        headings = list(max(rows, key=len))  # A match that was cut short may have had one seat.
+        print_table(headings, [[row.get(heading, "-") for heading in headings] for row in rows])
 
 
 def _cells(opponent: str | None, match: Match) -> dict[str, str]:
@@ -103,6 +134,8 @@ def _cells(opponent: str | None, match: Match) -> dict[str, str]:
     cells = {
         "opponent": opponent or "-",
         **{count.removesuffix("_games"): str(getattr(match, count)) for count in counts},
+        "win share": f"{match.win_share:.3f}",
+        "its 95% interval": "{:.3f}-{:.3f}".format(*match.win_interval),
         "score": f"{match.score:.3f}",
         "95% interval": "{:.3f}-{:.3f}".format(*match.score_interval),
     }

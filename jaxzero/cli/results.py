@@ -8,7 +8,7 @@ from jaxzero._utils.hosts import from_each, is_lead
 from jaxzero.cli.errors import UNFINISHED
 from jaxzero.cli.output import print_json
 from jaxzero.games.own import source_of
-from jaxzero.runs.agents import is_user_bot
+from jaxzero.runs.agents import runs_user_code
 from jaxzero.runs.curves import is_headline_metric
 from jaxzero.runs.run import Run
 from jaxzero.storage.folder import RunFolder, algorithm_source
@@ -68,6 +68,6 @@ def _resume_command(home: Path, run: Run) -> str:
         flags += ["--algorithm", source]
     if "env" in run.algorithm.own_parts:
         flags += ["--env", source_of(run.env)]
-    if any(map(is_user_bot, opponents := run.config.evaluation.opponents)):
+    if any(map(runs_user_code, opponents := run.config.evaluation.opponents)):
         flags += ["--evaluation.opponents", *opponents]
     return " ".join([RunFolder(home).resume_command, *map(shlex.quote, flags)])

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 from jax import Array
+from jax.typing import ArrayLike
 
 from jaxzero._utils.aliases import Observation
 from jaxzero._utils.loops import any_lane, short_loop
@@ -175,15 +176,35 @@ class BatchedEnv:
         Returns:
             Unfinished games, whose `rewards` are the sums over their random moves.
         """
+        return self.play_random_moves(key, count, moves)[0]
 
-        def move(games: Games, key: Array) -> tuple[Games, None]:
+    def play_random_moves(
+        self, key: Array, count: int, moves: int, preferred: ArrayLike | None = None
+    ) -> tuple[Games, tuple[State, Array]]:
+        """Does the same as `after_random_moves`, and also returns the moves that it made.
+
+        Args:
+            key: A random key.
+            count: The number of games, `B`.
+            moves: The number of moves.
+            preferred: The actions to choose among while any of them is legal, bool `[num_actions]`.
+
+        Returns:
+            The games, and the state before each move with its action, as leaves `[moves, B, ...]`.
+        """
+
+        def move(games: Games, key: Array) -> tuple[Games, tuple[State, Array]]:
             action_key, step_key = jax.random.split(key)
-            after, reached = self.step(games, random_legal(action_key, games.state.legal), step_key)
+            allowed = games.state.legal
+            if preferred is not None:
+                allowed = select((allowed & preferred).any(axis=1), allowed & preferred, allowed)
+            actions = random_legal(action_key, allowed)
+            after, reached = self.step(games, actions, step_key)
             total = after.state.rewards + zero_where(reached.finished, games.state.rewards)
-            return after._replace(state=after.state._replace(rewards=total)), None
+            return after._replace(state=after.state._replace(rewards=total)), (games.state, actions)
 
         init_key, moves_key = jax.random.split(key)
-        return jax.lax.scan(move, self.init(init_key, count), jax.random.split(moves_key, moves))[0]
+        return jax.lax.scan(move, self.init(init_key, count), jax.random.split(moves_key, moves))
 
     def advance_by(
         self, games: Games, actions: Array, streams: ChanceStreams

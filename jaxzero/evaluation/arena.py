@@ -2,19 +2,20 @@
 
 import dataclasses
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from jax import Array
 
-from jaxzero._utils.trees import take_rows
+from jaxzero._utils.trees import concatenated, take_rows
 from jaxzero.agents.base import Agent
 from jaxzero.envs.base import Env, has_chance
 from jaxzero.envs.emulator import Emulator
-from jaxzero.errors import UserError
+from jaxzero.errors import EngineError, UserError
 from jaxzero.evaluation.device_batches import require_room_to_act, with_params_on_device
 from jaxzero.evaluation.episodes import play_emulated
-from jaxzero.evaluation.pools import GameResults, match_batch_size, play_pools
+from jaxzero.evaluation.openings import OpeningRule
+from jaxzero.evaluation.pools import FinishedGames, GameResults, match_batch_size, play_pools
 
 MAX_GAMES = 1_000_000
 Z_95 = 1.959964
@@ -37,7 +38,7 @@ class SeatResult:
 class Match:
     """The result of a match, from the point of view of the agent and not of its opponent.
 
-    A win is a return above the opponent's, or above 0 in a one-player game. Both confidence
+    A win is a return above the opponent's, or above 0 in a one-player game. The confidence
     intervals are 95% intervals, and take `independent_games` as the sample size.
     """
 
@@ -67,6 +68,10 @@ class Match:
     """The number of games, with repeats counted once if nothing is random after the opening."""
     by_seat: tuple[SeatResult, ...] = ()
     """The result for each seat that the agent had, starting with the seat that moves first."""
+    win_share: float = 0.0
+    """The share of the games that the agent won. A draw is not a win."""
+    win_interval: tuple[float, float] = (0.0, 1.0)
+    """The Wilson interval for `win_share`."""
 
 
 def play_match(
@@ -77,6 +82,7 @@ def play_match(
     key: Array,
     *,
     opening_moves: int = 0,
+    opening_region: int | None = None,
 ) -> Match:
     """Plays a match between two agents, or plays episodes of a one-player game.
 
@@ -91,6 +97,8 @@ def play_match(
         key: The random key for the openings, for chance and for the agents.
         opening_moves: The number of random moves that start each game. Both games of a pair get
             the same ones. Without any, two deterministic agents repeat the same two games.
+        opening_region: In a game whose actions are cells, the side of the central square in which
+            the random moves are made, as long as one of its cells is legal.
 
     Returns:
         The wins, draws, losses and mean return of `agent`, with confidence intervals.
@@ -98,6 +106,7 @@ def play_match(
     Raises:
         UserError: If the number of agents does not suit the game, if `games` or `opening_moves`
             is out of range, or if an agent chooses an illegal action.
+        EngineError: If an outside engine fails. The error holds the finished games' results.
 
     Example:
         >>> import jaxzero as jz
@@ -108,7 +117,16 @@ def play_match(
         >>> match.games, match.wins > match.losses
         (100, True)
     """
-    return play_matches(env, agent, [opponent], games, key, opening_moves=opening_moves)[0]
+    [match] = play_matches(
+        env,
+        agent,
+        [opponent],
+        games,
+        key,
+        opening_moves=opening_moves,
+        opening_region=opening_region,
+    )
+    return match
 
 
 def play_matches(
@@ -119,6 +137,7 @@ def play_matches(
     key: Array,
     *,
     opening_moves: int = 0,
+    opening_region: int | None = None,
 ) -> list[Match]:
     """Plays a match against each of several opponents, as `play_match` does against one.
 
@@ -131,6 +150,7 @@ def play_matches(
         games: The number of games in each match, from 1 to 1,000,000.
         key: The random key for the openings, for chance and for the agents.
         opening_moves: The number of random moves that start each game.
+        opening_region: The side of the central square in which those moves are made.
 
     Returns:
         One `Match` for each opponent, in the same order.
@@ -138,21 +158,80 @@ def play_matches(
     Raises:
         UserError: In the same cases as `play_match`.
     """
-    rivals = [rival for opponent in opponents for rival in seated(env, agent, opponent)[1:]]
-    _require_games_in_range(games)
-    if not 0 <= opening_moves < env.max_moves:
-        raise UserError(f"opening_moves is {opening_moves}; it must be 0 to {env.max_moves - 1}")
-    if not opponents:
-        return []
-    agent, *rivals = map(with_params_on_device, [agent, *rivals])
-    if not isinstance(env, Emulator):
-        results = play_pools(env, [agent, *rivals], games, key, opening_moves)
-    elif opening_moves:
-        raise UserError(f"{env.name} is an emulator, which takes no opening_moves; set them to 0")
-    else:
-        results = take_rows(play_emulated(env, agent, games, key), np.newaxis)
-    rows = range(len(opponents)) if rivals else [0] * len(opponents)
-    return [_summarise(env, take_rows(results, row)) for row in rows]
+    arena = Arena(env, agent, opponents, games, OpeningRule(opening_moves, opening_region))
+    try:
+        arena.play(key)
+    except EngineError as error:
+        error.matches = arena.matches()
+        raise
+    return list(arena.matches().values())
+
+
+class Arena:
+    """One agent's matches against some opponents, whose finished games outlast an interruption.
+
+    The arguments are those of `play_matches`. With `keep_actions`, `finished` has the games' moves.
+    """
+
+    def __init__(
+        self,
+        env: Env,
+        agent: Agent,
+        opponents: Sequence[Agent | None],
+        games: int,
+        opening: OpeningRule,
+        *,
+        keep_actions: bool = False,
+    ) -> None:
+        rivals = [rival for opponent in opponents for rival in seated(env, agent, opponent)[1:]]
+        _require_games_in_range(games)
+        opening.check(env)
+        if opponents and opening.moves and isinstance(env, Emulator):
+            raise UserError(
+                f"{env.name} is an emulator, which takes no opening_moves; set them to 0"
+            )
+        self.env, self.games, self.players = env, games, [agent, *rivals]
+        self._opening, self._keep_actions, self._match_count = opening, keep_actions, len(opponents)
+        self._finished: list[FinishedGames] = []
+
+    def play(self, key: Array, on_finished: Callable[[FinishedGames], None] | None = None) -> None:
+        """Plays the matches, and calls `on_finished` with each batch of games that has ended."""
+
+        def report(games: FinishedGames) -> None:
+            self._finished.append(games)
+            if on_finished is not None:
+                on_finished(games)
+
+        if not self._match_count:
+            return
+        env, count, players = self.env, self.games, list(map(with_params_on_device, self.players))
+        if isinstance(env, Emulator):
+            results, zeros = play_emulated(env, players[0], count, key), np.zeros(count, int)
+            report(FinishedGames(zeros, np.arange(count), results, zeros > 0, np.full(count, None)))
+        else:
+            play_pools(env, players, count, key, self._opening, report, self._keep_actions)
+
+    def finished(self) -> FinishedGames | None:
+        """Returns the games that have ended, by opponent and then by number, or `None` if none."""
+        if not self._finished:
+            return None
+        games = concatenated(self._finished)
+        self._finished = [games]
+        return take_rows(games, np.lexsort((games.numbers, games.opponents)))
+
+    def matches(self) -> dict[int, Match]:
+        """Returns the result so far against each opponent that has finished a game, by its index."""
+        if (games := self.finished()) is None:
+            return {}
+        matches = {}
+        for index in range(self._match_count):
+            # In a one-player game, every `None` among the opponents stands for the same games.
+            rows = games.opponents == (index if self.env.num_players > 1 else 0)
+            if rows.any():
+                matches[index] = _summarise(
+                    self.env, *take_rows((games.results, games.numbers), rows)
+                )
+        return matches
 
 
 def usual_opening_moves(env: Env) -> int:
@@ -193,12 +272,12 @@ def _require_games_in_range(games: int) -> None:
         raise UserError(f"games is {games}; it must be from 1 to {MAX_GAMES}")
 
 
-def _summarise(env: Env, results: GameResults) -> Match:
-    returns, seats = results.returns, env.num_players
+def _summarise(env: Env, results: GameResults, numbers: np.ndarray) -> Match:
+    returns, (pairs, seats) = results.returns, np.divmod(numbers, env.num_players)
     margins = returns if env.zero_sum else returns - results.opponent_returns
     total, independent = _count_outcomes(returns, margins), _count_independent_games(env, results)
     games, mean = total.games, total.mean_return
-    pair_deviations = np.bincount(np.arange(games) // seats, returns - mean)
+    pair_deviations = np.bincount(pairs, returns - mean)
     # A single pair has no variance, so its interval has a radius of 0.
     radius = Z_95 * float(np.linalg.norm(pair_deviations)) / math.sqrt(games * independent)
     return Match(
@@ -210,9 +289,11 @@ def _summarise(env: Env, results: GameResults) -> Match:
         statistics={name: float(values.mean()) for name, values in results.statistics.items()},
         independent_games=independent,
         by_seat=tuple(
-            _count_outcomes(returns[seat::seats], margins[seat::seats])
-            for seat in range(min(seats, games))
+            _count_outcomes(returns[seats == seat], margins[seats == seat])
+            for seat in np.unique(seats)
         ),
+        win_share=total.wins / games,
+        win_interval=wilson_interval(total.wins / games, independent),
     )
 
 

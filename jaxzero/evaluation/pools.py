@@ -1,22 +1,25 @@
 """Plays a match's games, which wait in a pool on the host until their player takes a batch."""
 
+import contextlib
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
 from jaxzero._utils.aliases import PyTree
 from jaxzero._utils.trees import concatenated, take_rows
 from jaxzero.agents.base import Agent, legal_actions
+from jaxzero.agents.outside import RESIGN, Turn, after_resignation
 from jaxzero.envs.base import Env
-from jaxzero.envs.batched import BatchedEnv, ChanceStreams, Games, TimeStep
+from jaxzero.envs.batched import BatchedEnv, Games, TimeStep
 from jaxzero.envs.faults import REWARD, require_no_fault, require_valid_timestep
 from jaxzero.evaluation.device_batches import batch_size, observation_bytes
+from jaxzero.evaluation.engine_crew import EngineCrew, Question, games_in_progress
+from jaxzero.evaluation.openings import OpeningRule, Openings, make_openings
 from jaxzero.games.registry import may_have_faults
 from jaxzero.search.faults import faults_in_trees
 
@@ -41,6 +44,20 @@ class GameResults(NamedTuple):
     """The agent's figures from `Env.statistics`."""
 
 
+class FinishedGames(NamedTuple):
+    """Some games that have ended, of one match or of several. Every array is `[N]`."""
+
+    opponents: np.ndarray
+    """The index of each game's opponent, from 0."""
+    numbers: np.ndarray
+    """Each game's index in its match. Modulo the number of players, it is the agent's seat."""
+    results: GameResults
+    resigned: np.ndarray
+    """Whether the loser resigned."""
+    actions: np.ndarray
+    """An object array with a list of each game's actions, or with `None` if they were not kept."""
+
+
 def match_batch_size(env: Env, players: Sequence[Agent], games: int) -> int:
     """Returns how many positions each player gets in one call, in a match of `games` games."""
     openings = math.ceil(games / env.num_players)
@@ -58,112 +75,229 @@ def extend_hashes(hashes: np.ndarray, now: TimeStep, actions: np.ndarray | int =
 
 
 def play_pools(
-    env: Env, players: list[Agent], games: int, key: Array, opening_moves: int
-) -> GameResults:
+    env: Env,
+    players: list[Agent],
+    games: int,
+    key: Array,
+    opening: OpeningRule,
+    report: Callable[[FinishedGames], None],
+    keep_actions: bool = False,
+) -> None:
     """Plays `games` games between the first of `players` and each of the others.
 
-    Returns:
-        Results with leaves `[opponents, games]`, or `[1, games]` in a one-player game.
+    Args:
+        env: The game.
+        players: The agent that is being evaluated, and then its opponents, if it has any.
+        games: The number of games in each match.
+        key: The random key for the openings, for chance and for the agents.
+        opening: The random moves that start each game. Every match gets the same ones.
+        report: A function that is given finished games. It gets an engine's games as each one
+            ends, and others a whole pool at a time, since the first to end are no fair sample.
+        keep_actions: Whether to report the actions of every game.
     """
-    batched, seats, opponents = BatchedEnv(env), env.num_players, max(len(players) - 1, 1)
-    batch, parts = match_batch_size(env, players, games), []
+    batched, seats = BatchedEnv(env), env.num_players
+    batch, has_engines = match_batch_size(env, players, games), bool(_engine_sides(players))
     pool_size = POOL_BATCHES * batch * seats
     for first in range(0, games, pool_size):
         count = min(games - first, pool_size)
         start_key, play_key = jax.random.split(jax.random.fold_in(key, first))
         keys = jax.random.split(start_key, math.ceil(count / seats / batch))
-        openings = [_make_openings(batched, batch, opening_moves, each) for each in keys]
-        opponent, game = np.divmod(np.arange(opponents * count), count)
-        opening, seat = np.divmod(game, seats)
-        pool, streams = take_rows(concatenated(openings), opening)
-        results = _play_pool(batched, players, pool, streams, seat, 1 + opponent, batch, play_key)
-        parts.append(jax.tree.map(lambda x: x.reshape(opponents, -1), results))
-    return concatenated(parts, axis=1)
+        openings = concatenated(
+            [make_openings(batched, batch, opening, has_engines, each) for each in keys]
+        )
+        for group in _opponent_groups(players):
+            opponents, game = np.repeat(group, count), np.tile(np.arange(count), len(group))
+            starts = take_rows(openings, game // seats)
+            pool = _Pool(batched, players, starts, opponents, first + game, batch, keep_actions)
+            pool.play(play_key, report)
 
 
-def _play_pool(
-    batched: BatchedEnv,
-    players: list[Agent],
-    pool: Games,
-    streams: ChanceStreams,
-    seat: np.ndarray,
-    opponent: np.ndarray,
-    batch: int,
-    key: Array,
-) -> GameResults:
-    """Plays every game of `pool` to its end, in place, and returns the first player's results.
+def _engine_sides(players: Sequence[Agent]) -> list[int]:
+    return [side for side, player in enumerate(players) if player.engine is not None]
+
+
+def _opponent_groups(players: Sequence[Agent]) -> list[list[int]]:
+    """Groups the opponents' indices by the pool that they play in. An engine's match has its own."""
+    opponents, engines = range(max(len(players) - 1, 1)), _engine_sides(players)
+    alone = [opponent for opponent in opponents if 0 in engines or 1 + opponent in engines]
+    together = [opponent for opponent in opponents if opponent not in alone]
+    return [group for group in [together, *([opponent] for opponent in alone)] if group]
+
+
+class _Pool:
+    """`N` games on the host, which are played to their ends in place.
 
     Each player gets batches of only those games in which it is to move. So it spends no time on
-    its opponent's turns, nor on finished games while the longest one ends.
+    its opponent's turns, nor on finished games while the longest one ends. With an engine, only a
+    few games are in progress at a time, and the next one begins when one of them ends.
 
     Args:
         batched: The game.
-        players: The agent that is being evaluated, and then its opponents.
-        pool: The games, as NumPy arrays with leaves `[N, ...]`.
-        streams: Each game's random numbers for chance.
-        seat: The seat of `players[0]` in each game, `[N]`.
-        opponent: The index in `players` of each game's opponent, `[N]`.
-        batch: The number of positions in each call of an agent.
-        key: The random key for the agents.
+        players: The agent that is being evaluated, and then its opponents. A *side* is an index
+            in this list.
+        starts: Each game after its random moves, as NumPy arrays with leaves `[N, ...]`.
+        opponents: The index of each game's opponent, from 0, `[N]`.
+        numbers: Each game's index in its match, `[N]`.
+        batch: The number of positions in each call of an agent, unless an engine plays.
+        keep_actions: Whether to report the actions of every game.
     """
-    env, count = batched.env, len(seat)
-    games_of = [np.flatnonzero((side == 0) | (opponent == side)) for side in range(len(players))]
-    carries = [
-        take_rows(player.init(batch), rows % batch)
-        for player, rows in zip(players, games_of, strict=True)
-    ]
-    returns, game_hashes = np.array(pool.state.rewards, float), seat.astype(np.int64)
-    start_hashes, begun = game_hashes.copy(), np.zeros(count, bool)
-    while not pool.state.finished.all():
-        for side, player in enumerate(players):
-            side_to_move = np.where(pool.state.player == seat, 0, opponent)
-            waiting = np.flatnonzero(~pool.state.finished & (side_to_move == side))
-            for start in range(0, len(waiting), batch):
-                rows = waiting[start : start + batch]
-                padded = np.resize(rows, batch)  # With one batch size, a player compiles once.
-                carry_rows = np.searchsorted(games_of[side], padded)
-                games, own_streams = take_rows((pool, streams), padded)
-                carry = take_rows(carries[side], carry_rows)
-                key, act_key, now = _observe(batched, games, key)
-                require_valid_timestep(env, now)
-                decision, carry = player.act(player.params, carry, act_key, now)
-                if decision.tree is not None and may_have_faults(env):
-                    require_no_fault(env, _faults_in_trees(env, decision.tree, now.moves))
-                actions = legal_actions(decision, now)
-                on_device = Games(now.state, now.moves)
-                _set_rows((pool, streams), rows, _advance(batched, on_device, actions, own_streams))
-                _set_rows(carries[side], carry_rows[: len(rows)], carry)
-                returns[rows] += pool.state.rewards[rows]
-                if not begun[rows].all():
-                    first_hashes = extend_hashes(start_hashes[rows], now)
-                    start_hashes[rows] = np.where(begun[rows], start_hashes[rows], first_hashes)
-                    begun[rows] = True
-                game_hashes[rows] = extend_hashes(game_hashes[rows], now, actions)
-    require_no_fault(env, REWARD * ~np.isfinite(returns))
-    every_game = np.arange(count)
-    return GameResults(
-        returns=returns[every_game, seat],
-        opponent_returns=returns[every_game, 1 - seat] if env.num_players == 2 else np.zeros(count),
-        truncated=np.asarray(pool.state.truncated),
-        game_hashes=game_hashes,
-        start_hashes=start_hashes,
-        statistics=take_rows(_statistics(batched, pool), (every_game, seat)),
-    )
+
+    def __init__(
+        self,
+        batched: BatchedEnv,
+        players: list[Agent],
+        starts: Openings,
+        opponents: np.ndarray,
+        numbers: np.ndarray,
+        batch: int,
+        keep_actions: bool,
+    ) -> None:
+        self.batched, self.env, self.starts = batched, batched.env, starts
+        self.games, self.streams = starts.games, starts.streams
+        self.opponents, self.numbers, count = opponents, numbers, len(numbers)
+        self.seats, sides = numbers % self.env.num_players, [0, *np.unique(1 + opponents).tolist()]
+        self.players = {side: players[side] for side in sides if side < len(players)}
+        self.engines = {side: each.engine for side, each in self.players.items() if each.engine}
+        self.width = min([count, *map(games_in_progress, self.engines.values())])
+        self.batch = batch_size(self.env, self.width, players) if self.engines else batch
+        self.games_of = {
+            side: np.flatnonzero((side == 0) | (1 + opponents == side)) for side in self.players
+        }
+        self.carries = {
+            side: take_rows(player.init(self.batch), self.games_of[side] % self.batch)
+            for side, player in self.players.items()
+        }
+        self.returns = np.array(self.games.state.rewards, float)
+        self.game_hashes, self.start_hashes = np.tile(self.seats.astype(np.int64), (2, 1))
+        self.begun, self.resigned = np.zeros((2, count), bool)
+        self.histories: dict[int, list[Turn]] = {}
+        self.keep_actions, self.actions = keep_actions, np.full(count, None)
+        for row in range(count) if keep_actions else ():
+            self.actions[row] = starts.actions[row, self._opening_span(row)].tolist()
+
+    def play(self, key: Array, report: Callable[[FinishedGames], None]) -> None:
+        """Plays every game to its end, and passes the results to `report`."""
+        with contextlib.ExitStack() as stack:
+            crews = {
+                side: stack.enter_context(EngineCrew(engine))
+                for side, engine in self.engines.items()
+            }
+            # Engines move first, so that every game then waits for the other side's one batch.
+            sides = sorted(self.players, key=lambda side: side not in crews)
+            while len(active := np.flatnonzero(~self.games.state.finished)[: self.width]):
+                for side in sides:
+                    state = self.games.state
+                    side_to_move = np.where(state.player == self.seats, 0, 1 + self.opponents)
+                    waiting = active[(~state.finished & (side_to_move == side))[active]]
+                    key = self._move_all(side, waiting, crews.get(side), key)
+                    if crews and len(ended := waiting[state.finished[waiting]]):
+                        self._release(ended, list(crews.values()))
+                        for row in ended:
+                            report(self._finished(np.array([row])))
+        if not crews:
+            report(self._finished(np.arange(len(self.numbers))))
+
+    def _move_all(
+        self, side: int, waiting: np.ndarray, crew: EngineCrew | None, key: Array
+    ) -> Array:
+        """Makes one move of `side` in each of the `waiting` games, and returns the next key."""
+        chosen = None if crew is None else crew.choose([self._question(row) for row in waiting])
+        for start in range(0, len(waiting), self.batch):
+            rows = waiting[start : start + self.batch]
+            padded = np.resize(rows, self.batch)  # With one batch size, a player compiles once.
+            key, act_key, now = _observe(self.batched, take_rows(self.games, padded), key)
+            require_valid_timestep(self.env, now)
+            if chosen is None:
+                actions = self._ask_agent(side, padded, len(rows), act_key, now)
+            else:
+                actions = np.resize(np.int32(chosen[start : start + self.batch]), self.batch)
+            self._remember(rows, now, actions)
+            self._advance(rows, padded, now, actions)
+        return key
+
+    def _ask_agent(
+        self, side: int, padded: np.ndarray, count: int, key: Array, now: TimeStep
+    ) -> np.ndarray:
+        """Returns an agent's actions in the games `padded`, of which the first `count` are real."""
+        player, carry_rows = self.players[side], np.searchsorted(self.games_of[side], padded)
+        carry = take_rows(self.carries[side], carry_rows)
+        decision, carry = player.act(player.params, carry, key, now)
+        if decision.tree is not None and may_have_faults(self.env):
+            require_no_fault(self.env, _faults_in_trees(self.env, decision.tree, now.moves))
+        _set_rows(self.carries[side], carry_rows[:count], carry)
+        return legal_actions(decision, now)
+
+    def _remember(self, rows: np.ndarray, now: TimeStep, actions: np.ndarray) -> None:
+        """Adds the `actions` that are about to be taken to the games' hashes and histories."""
+        if (fresh := ~self.begun[rows]).any():
+            self.start_hashes[rows[fresh]] = extend_hashes(self.start_hashes[rows], now)[fresh]
+            self.begun[rows] = True
+        self.game_hashes[rows] = extend_hashes(self.game_hashes[rows], now, actions)
+        if not (self.engines or self.keep_actions):
+            return
+        for row, action in zip(rows.tolist(), actions.tolist(), strict=False):
+            if self.engines:
+                _, history, state = self._question(row)
+                self.histories[row] = [*history, Turn(state, action)]
+            if self.keep_actions and action != RESIGN:
+                self.actions[row].append(action)
+
+    def _advance(
+        self, rows: np.ndarray, padded: np.ndarray, now: TimeStep, actions: np.ndarray
+    ) -> None:
+        resigning = rows[actions[: len(rows)] == RESIGN]
+        before_resigning = take_rows(self.games.state, resigning) if len(resigning) else None
+        on_device, streams = Games(now.state, now.moves), take_rows(self.streams, padded)
+        after = _advance(self.batched, on_device, np.maximum(actions, 0), streams)
+        _set_rows((self.games, self.streams), rows, after)
+        if before_resigning is not None:
+            _set_rows(self.games.state, resigning, after_resignation(self.env, before_resigning))
+            self.resigned[resigning] = True
+        self.returns[rows] += self.games.state.rewards[rows]
+
+    def _question(self, row: int) -> Question:
+        """Returns a game's history, and a copy of its position that later moves do not change."""
+        if row not in self.histories:
+            self.histories[row] = [
+                Turn(
+                    take_rows(self.starts.states, (row, move)), int(self.starts.actions[row, move])
+                )
+                for move in self._opening_span(row)
+            ]
+        state = jax.tree.map(lambda x: np.array(x[row]), self.games.state)
+        return Question(int(self.numbers[row]) + 1, self.histories[row], state)
+
+    def _opening_span(self, row: int) -> range:
+        """Returns the indices of the random moves of a game that has made no other move yet."""
+        drawn = self.starts.actions.shape[1]
+        return range(drawn - self.games.moves[row], drawn)
+
+    def _release(self, ended: np.ndarray, crews: Sequence[EngineCrew]) -> None:
+        for row in ended:
+            del self.histories[row]
+            for crew in crews:
+                crew.release(int(self.numbers[row]) + 1)
+
+    def _finished(self, rows: np.ndarray) -> FinishedGames:
+        returns, seats, each = self.returns[rows], self.seats[rows], np.arange(len(rows))
+        require_no_fault(self.env, REWARD * ~np.isfinite(returns))
+        games, alone = take_rows(self.games, rows), self.env.num_players == 1
+        results = GameResults(
+            returns=returns[each, seats],
+            opponent_returns=np.zeros(len(rows)) if alone else returns[each, 1 - seats],
+            truncated=games.state.truncated,
+            game_hashes=self.game_hashes[rows],
+            start_hashes=self.start_hashes[rows],
+            statistics=take_rows(_statistics(self.batched, games), (each, seats)),
+        )
+        opponents, numbers = self.opponents[rows], self.numbers[rows]
+        return FinishedGames(opponents, numbers, results, self.resigned[rows], self.actions[rows])
 
 
 def _set_rows(tree: PyTree, rows: np.ndarray, batch: PyTree) -> None:
     """Writes `batch`, less any padding at its end, into those `rows` of the host arrays `tree`."""
     for whole, part in zip(jax.tree.leaves(tree), jax.tree.leaves(batch), strict=True):
         whole[rows] = np.asarray(part)[: len(rows)]
-
-
-@functools.partial(jax.jit, static_argnums=(0, 1, 2))
-def _make_openings(
-    batched: BatchedEnv, batch: int, random_moves: int, key: Array
-) -> tuple[Games, ChanceStreams]:
-    games_key, streams_key = jax.random.split(key)
-    streams = ChanceStreams(jax.random.bits(streams_key, (batch, 2)), jnp.zeros(batch, int))
-    return batched.after_random_moves(games_key, batch, random_moves), streams
 
 
 @functools.partial(jax.jit, static_argnums=0)

@@ -1,10 +1,12 @@
-"""Makes an agent from its name: a bot, a policy file, a trained run or a user's own code."""
+"""Makes an agent from its name: a bot, a policy file, a trained run, an engine or a user's code."""
 
 from pathlib import Path
 
 from jaxzero.agents.base import Agent, random_agent
 from jaxzero.agents.minimax import minimax_agent
+from jaxzero.agents.outside import EngineConfig
 from jaxzero.agents.rollout import rollout_agent
+from jaxzero.engines.named import engine_agent, names_engine
 from jaxzero.envs.base import Env
 from jaxzero.errors import UserError, unknown
 from jaxzero.exact.enumeration import game_tree
@@ -13,6 +15,7 @@ from jaxzero.games.bots import GAME_BOTS
 from jaxzero.games.registry import BUILT_IN, given_env
 from jaxzero.runs.player import Player
 from jaxzero.runs.run import load_to_play
+from jaxzero.runs.stored_configs import require_named_by_user
 from jaxzero.runs.user_algorithms import GivenAlgorithms, names_user_code, resolve_algorithms
 from jaxzero.runs.user_bots import import_bot
 from jaxzero.search.config import MAX_SIMULATIONS
@@ -31,6 +34,7 @@ def make_agent(
     simulations: int | None = None,
     *,
     algorithm: GivenAlgorithms | None = None,
+    engine: EngineConfig | None = None,
 ) -> Agent:
     """Returns the agent called `name`, ready to play `env`.
 
@@ -40,18 +44,21 @@ def make_agent(
             `discard-only` and `heuristic`. Your own bot is `my_bot.py:NAME`, which runs that file.
             There, `NAME` is an `Agent`; or a function `NAME(timestep)`, whose parameter must have
             that name, which returns the action for one position; or a function `NAME(env)` that
-            returns either of those.
+            returns either of those. An outside engine is `gtp:COMMAND` or `uci:COMMAND`, which
+            runs that command with no shell.
         env: The game.
         simulations: The search budget of a trained agent. By default it is the one in its config,
             and with 0 the raw network plays.
         algorithm: Your own algorithm as `load` takes it, or a list of several. It is used only if
             `name` is a run that needs it.
+        engine: How many processes an outside engine gets, and how long it may think.
 
     Returns:
         An agent for `play_match`, `tournament` or your own loop.
 
     Raises:
         UserError: If there is no such agent, or if it plays another game.
+        EngineError: If an outside engine cannot be started.
 
     Example:
         >>> import jaxzero as jz
@@ -63,6 +70,9 @@ def make_agent(
     """
     use_compilation_cache()
     algorithms = resolve_algorithms(algorithm)
+    if isinstance(name, str) and names_engine(name):
+        require_named_by_user(name, "engine")
+        return engine_agent(name, env, engine or EngineConfig())
     if is_trained(name):
         return load_to_play(name, env, algorithms).agent(simulations)
     if _is_built_in_bot(name):
@@ -78,6 +88,7 @@ def agent_and_env(
     env: str | Env | None,
     simulations: int | None,
     algorithm: GivenAlgorithms | None = None,
+    engine: EngineConfig | None = None,
 ) -> tuple[Agent, Env]:
     """Returns an agent as `make_agent` does, and its game, which a trained agent knows itself."""
     if isinstance(name, Player):
@@ -86,7 +97,7 @@ def agent_and_env(
         player = load_to_play(name, given_env(env), resolve_algorithms(algorithm))
         return player.agent(simulations), player.env
     game = require_env(env, name)
-    return make_agent(name, game, algorithm=algorithm), game
+    return make_agent(name, game, algorithm=algorithm, engine=engine), game
 
 
 def require_env(env: str | Env | None, agent: object) -> Env:
@@ -97,12 +108,12 @@ def require_env(env: str | Env | None, agent: object) -> Env:
 
 
 def is_trained(name: str | Path) -> bool:
-    """Returns whether `name` is for `load`, as opposed to a bot or a policy file.
+    """Returns whether `name` is for `load`, as opposed to a bot, an engine or a policy file.
 
     Raises:
         UserError: If it is none of these.
     """
-    if _is_built_in_bot(name) or _is_policy(name) or is_user_bot(name):
+    if runs_user_code(name) or _is_built_in_bot(name) or _is_policy(name):
         return False
     if Weights.named(name).path.exists():
         return True
@@ -116,7 +127,12 @@ def is_trained(name: str | Path) -> bool:
     raise unknown("agent or run folder", str(name), [*SHIPPED, *bots, *runs[:20]])
 
 
-def is_user_bot(name: str | Path) -> bool:
+def runs_user_code(name: str | Path) -> bool:
+    """Returns whether `name` is a user's bot or an engine, which only the user may name."""
+    return names_engine(name) or _is_user_bot(name)
+
+
+def _is_user_bot(name: str | Path) -> bool:
     """Returns whether `name` is that of a user's own bot. A folder of that name comes first."""
     is_code = isinstance(name, str) and names_user_code(name) and not _is_built_in_bot(name)
     return is_code and not Path(name).is_dir()

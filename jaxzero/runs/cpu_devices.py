@@ -1,10 +1,10 @@
 """Virtual CPU devices, which must be requested before JAX computes anything."""
 
 import contextlib
-import os
 
 import jax
 
+from jaxzero._utils.hardware import core_count
 from jaxzero.algorithms.config import RunConfig
 
 MAX_CPU_DEVICES = 256
@@ -28,9 +28,3 @@ def one_per_core(config: RunConfig) -> int:
     The presets' sizes divide by powers of two.
     """
     return 2 ** (min(config.cpu_devices, core_count()).bit_length() - 1)
-
-
-def core_count() -> int:
-    """Returns the number of cores that this process may use."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return cores or 1

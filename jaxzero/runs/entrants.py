@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxzero.agents.base import Agent
+from jaxzero.agents.outside import EngineConfig
 from jaxzero.algorithms.base import Algorithm
 from jaxzero.config.base import Whole, checked
 from jaxzero.envs.arguments import as_call, written_arguments
@@ -44,6 +45,7 @@ def make_entrants(
     simulations: int | None,
     snapshots: int | None,
     algorithms: Sequence[Algorithm | UserAlgorithm],
+    engine: EngineConfig | None,
 ) -> tuple[Env, dict[str, Entrant]]:
     """Returns the game, and the entrants by name, for the arguments of `tournament`."""
     entries = list(agents.items() if isinstance(agents, Mapping) else _with_names(agents))
@@ -59,8 +61,10 @@ def make_entrants(
     _check_names([name for name, _ in field], least=2)
 
     def make_entrant(entry: Entry) -> Entrant:
+        if isinstance(entry, Agent):
+            return Entrant(entry)
         if not isinstance(entry, Player):
-            return Entrant(entry if isinstance(entry, Agent) else make_agent(entry, game))
+            return Entrant(make_agent(entry, game, engine=engine))
         return Entrant(
             agent=entry.agent(simulations),
             run=str(entry.path),

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping
 from jaxzero._utils.user_code import source_name
 from jaxzero.algorithms.config import RunConfig
 from jaxzero.config.base import Config, SettingError, checked, settings
+from jaxzero.errors import UserError
 
 MAX_DEPTH = 8
 """A stand-in keeps a table that is nested more deeply than this as a plain dict."""
@@ -19,8 +20,18 @@ Layout = tuple[tuple[str, "Layout | None"], ...]
 class StoredName(str):
     """The name of an evaluation opponent that was read from a run, and not typed by the user.
 
-    It equals the plain string, but `make_agent` refuses to import the code that it may name.
+    It equals the plain string, but `make_agent` refuses to run the code that it may name.
     """
+
+
+def require_named_by_user(name: str, kind: str) -> None:
+    """Raises `UserError` if the name of a bot or an engine came from a stored run."""
+    if isinstance(name, StoredName):
+        raise UserError(
+            f"the stored run names the {kind} {name}, whose code runs only if you name it; if you "
+            "trust that code, give all of the run's opponents again with --evaluation.opponents "
+            "(in Python, evaluation={'opponents': [...]})"
+        )
 
 
 def settings_in(table: Mapping[str, object]) -> dict[str, object]:

@@ -1,7 +1,6 @@
 """Round-robin tournaments, with Elo ratings."""
 
 import dataclasses
-import itertools
 import logging
 from collections.abc import Mapping
 from pathlib import Path
@@ -10,9 +9,12 @@ from typing import TYPE_CHECKING
 import jax
 import numpy as np
 
+from jaxzero.agents.outside import EngineConfig
 from jaxzero.config.base import Whole, checked
 from jaxzero.envs.base import Env
-from jaxzero.evaluation.arena import Match, play_matches, usual_opening_moves
+from jaxzero.errors import EngineError
+from jaxzero.evaluation.arena import Arena, Match, usual_opening_moves
+from jaxzero.evaluation.openings import OpeningRule
 from jaxzero.evaluation.ratings import elo_ratings
 from jaxzero.runs.entrants import Entrant, Entries, make_entrants
 from jaxzero.runs.user_algorithms import GivenAlgorithms, resolve_algorithms
@@ -107,6 +109,8 @@ def tournament(
     opening_moves: int | None = None,
     seed: int = 0,
     algorithm: GivenAlgorithms | None = None,
+    opening_region: int | None = None,
+    engine: EngineConfig | None = None,
 ) -> Tournament:
     """Plays every agent against every other, and fits Elo ratings to the results.
 
@@ -125,6 +129,9 @@ def tournament(
         seed: The seed of the openings, the chance events and the agents' random choices.
         algorithm: Your own algorithm as `load` takes it, or a list of several. Each is used only
             for the runs that need it.
+        opening_region: In a game whose actions are cells, the side of the central square in which
+            the random moves are made.
+        engine: How many processes each outside engine gets, and how long it may think.
 
     Returns:
         The ratings, and the result of every match.
@@ -132,6 +139,7 @@ def tournament(
     Raises:
         UserError: If there are fewer than 2 or more than 64 agents, or if they do not all play the
             same zero-sum game for two.
+        EngineError: If an outside engine fails. The error holds the finished games' results.
 
     Example:
         >>> import jaxzero as jz
@@ -140,23 +148,57 @@ def tournament(
         ['minimax:2', 'random']
     """
     algorithms = resolve_algorithms(algorithm)
-    game, entrants = make_entrants(agents, env, simulations, snapshots, algorithms)
-    if opening_moves is None:
-        opening_moves = usual_opening_moves(game)
-    names, field = list(entrants), [each.agent for each in entrants.values()]
-    matches: dict[tuple[str, str], Match] = {}
-    for later, name in enumerate(names, start=1):
-        key = jax.random.fold_in(jax.random.key(checked("seed", seed, Whole)), later)
-        played = play_matches(
-            game, field[later - 1], field[later:], games, key, opening_moves=opening_moves
+    game, entrants = make_entrants(agents, env, simulations, snapshots, algorithms, engine)
+    round_robin = RoundRobin(game, entrants, games, opening_moves, opening_region)
+    try:
+        return round_robin.play(checked("seed", seed, Whole))
+    except EngineError as error:
+        error.matches = round_robin.matches()
+        raise
+
+
+class RoundRobin:
+    """The matches of a tournament, whose finished games outlast an interruption."""
+
+    def __init__(
+        self,
+        env: Env,
+        entrants: Mapping[str, Entrant],
+        games: int,
+        opening_moves: int | None,
+        opening_region: int | None,
+    ) -> None:
+        moves = usual_opening_moves(env) if opening_moves is None else opening_moves
+        field, opening = (
+            [each.agent for each in entrants.values()],
+            OpeningRule(moves, opening_region),
         )
-        matches |= dict(zip(itertools.product([name], names[later:]), played, strict=True))
-    if any(match.independent_games <= 2 < games for match in matches.values()):
-        logging.getLogger("jaxzero").warning(
-            "warning: some pairs repeated their games, which count only once; "
-            "give more opening moves"
-        )
-    return Tournament(_fit_ratings(entrants, matches, games), matches)
+        self._entrants, self._games = entrants, games
+        self._arenas = [
+            Arena(env, agent, field[later:], games, opening)
+            for later, agent in enumerate(field, start=1)
+        ]
+
+    def play(self, seed: int) -> Tournament:
+        """Plays each entrant against all the later ones, and fits the ratings."""
+        for later, arena in enumerate(self._arenas, start=1):
+            arena.play(jax.random.fold_in(jax.random.key(seed), later))
+        matches = self.matches()
+        if any(match.independent_games <= 2 < self._games for match in matches.values()):
+            logging.getLogger("jaxzero").warning(
+                "warning: some pairs repeated their games, which count only once; "
+                "give more opening moves"
+            )
+        return Tournament(_fit_ratings(self._entrants, matches, self._games), matches)
+
+    def matches(self) -> dict[tuple[str, str], Match]:
+        """Returns the result so far of each pair that has finished a game."""
+        names = list(self._entrants)
+        return {
+            (names[first], names[first + 1 + opponent]): match
+            for first, arena in enumerate(self._arenas)
+            for opponent, match in arena.matches().items()
+        }
 
 
 def _training_behind(rating: Rating, axis: str) -> float:

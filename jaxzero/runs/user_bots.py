@@ -25,7 +25,7 @@ from jaxzero.agents.base import Agent, Decision
 from jaxzero.envs.base import Env
 from jaxzero.envs.batched import TimeStep
 from jaxzero.errors import UserError, describe_error
-from jaxzero.runs.stored_configs import StoredName
+from jaxzero.runs.stored_configs import require_named_by_user
 from jaxzero.runs.user_algorithms import describe_value
 
 ONE_POSITION = "a function of one position must call its parameter `timestep`"
@@ -33,12 +33,7 @@ ONE_POSITION = "a function of one position must call its parameter `timestep`"
 
 def import_bot(source: str, env: Env) -> Agent:
     """Runs the code that `source` names, and returns its bot as an agent for `env`."""
-    if isinstance(source, StoredName):
-        raise UserError(
-            f"the stored run names the bot {source}, whose code runs only if you name it; if you "
-            "trust that code, give all of the run's opponents again with --evaluation.opponents "
-            "(in Python, evaluation={'opponents': [...]})"
-        )
+    require_named_by_user(source, "bot")
     if source.endswith(".py"):
         raise UserError(f"name the bot in that file too, as in {source}:bot")
     place, name = split_source(source)

@@ -10,12 +10,13 @@ import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from jaxzero._utils.aliases import PyTree, TreeT
+from jaxzero._utils.hardware import core_count
 from jaxzero._utils.trees import stacked
 from jaxzero.algorithms.base import Metrics, Phase
 from jaxzero.algorithms.config import RunConfig
 from jaxzero.algorithms.state import TrainState
 from jaxzero.errors import UserError
-from jaxzero.runs.cpu_devices import MAX_CPU_DEVICES, core_count, one_per_core
+from jaxzero.runs.cpu_devices import MAX_CPU_DEVICES, one_per_core
 from jaxzero.storage.streaming import DeviceArray, DiskArray
 
 AXIS, RUNS_AXIS = "devices", "runs"
