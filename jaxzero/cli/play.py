@@ -2,7 +2,9 @@
 
 import dataclasses
 
+from jaxzero.agents.outside import EngineConfig
 from jaxzero.cli.flags import AgentName, AlgorithmNames, parse
+from jaxzero.cli.stopping import unwinding_on_signals
 from jaxzero.config.base import Count, Whole
 from jaxzero.playing.human_game import HumanGame, Seat, Strength
 from jaxzero.playing.terminal import play_in_terminal
@@ -13,7 +15,7 @@ class Options:
     """Plays you against an agent. At the prompt, type a move, or hint, undo or quit."""
 
     agent: AgentName
-    """A run folder, DIR@ITERATION, an exported file, connect-four, a bot, or my_bot.py:NAME."""
+    """A run folder, DIR@ITERATION, an exported file, a bot, my_bot.py:NAME, gtp:... or uci:..."""
     seat: Seat = "first"
     """Whether you move first or second."""
     strength: Strength = "hard"
@@ -26,11 +28,17 @@ class Options:
     """The game. It is needed if the game is your own, or if the agent is a bot."""
     algorithm: AlgorithmNames = ()
     """Your own algorithm as FILE.py:NAME, for a run that needs it. Repeat the flag for several."""
+    engine: EngineConfig = EngineConfig()
     seed: Whole | None = None
     """The seed of the cards, the dice and the random moves. By default it is a new one."""
 
 
 def main(arguments: list[str]) -> None:
-    options = dataclasses.asdict(parse(Options, "play", arguments))
+    options = dict(vars(parse(Options, "play", arguments)))
     agent, games = options.pop("agent"), options.pop("games")
-    play_in_terminal(HumanGame.against(agent, **options), games)
+    with unwinding_on_signals():
+        human = HumanGame.against(agent, **options)
+        try:
+            play_in_terminal(human, games)
+        finally:
+            human.close()

@@ -12,12 +12,10 @@ from jaxzero.agents.base import Agent
 from jaxzero.agents.outside import Engine, EngineConfig
 from jaxzero.engines.client import Client
 from jaxzero.engines.gtp_client import GtpClient
-
-# UCI from jaxzero.engines.uci_client import UciClient, UciSettings
+from jaxzero.engines.uci_client import UciClient, UciSettings
 from jaxzero.envs.base import Env
 from jaxzero.errors import EngineError, UserError
-
-# UCI from jaxzero.games.chess_notations import chess_game_of
+from jaxzero.games.chess_notations import chess_game_of
 from jaxzero.games.notations import board_game_of
 
 DEBIAN_GAMES = "/usr/games"
@@ -49,9 +47,9 @@ def engine_agent(name: str, env: Env, config: EngineConfig) -> Agent:
     make_client: Callable[[], Client]
     if protocol == "gtp" and (board := board_game_of(env)) is not None:
         make_client = functools.partial(GtpClient, name, words, config.timeout, board)
-    # UCI     elif protocol == "uci" and (chess := chess_game_of(env)) is not None:
-    # UCI         command, settings = UciSettings.split_from(words)
-    # UCI         make_client = functools.partial(UciClient, name, command, config.timeout, chess, settings)
+    elif protocol == "uci" and (chess := chess_game_of(env)) is not None:
+        command, settings = UciSettings.split_from(words)
+        make_client = functools.partial(UciClient, name, command, config.timeout, chess, settings)
     else:
         raise UserError(f"{name!r} cannot play {env.name}; {GAMES_BY_PROTOCOL} and gardner_chess")
     trial = make_client()

@@ -125,7 +125,10 @@ class UciClient(Client):
             pass
         move = "".join(words[1:2])
         self._moves.append(move)
-        return self.game.action_of(state, move), move
+        try:
+            return self.game.action_of(state, move), move
+        except UserError:
+            return None, move
 
     def _wait_until_ready(self, process: EngineProcess) -> None:
         process.send("isready", self.timeout)

@@ -220,7 +220,7 @@ class Arena:
         return take_rows(games, np.lexsort((games.numbers, games.opponents)))
 
     def matches(self) -> dict[int, Match]:
-        """Returns the result so far against each opponent that has finished a game, by its index."""
+        """Returns the result so far of each match that has a finished game, by its index."""
         if (games := self.finished()) is None:
             return {}
         matches = {}

@@ -12,6 +12,7 @@ from jax import Array
 from jaxzero._utils.aliases import PyTree
 from jaxzero._utils.trees import take_rows
 from jaxzero.agents.base import Agent, Decision, legal_actions
+from jaxzero.agents.outside import RESIGN, Connection, Turn, after_resignation
 from jaxzero.envs.base import CHANCE, MAX_CHANCE_MOVES, Env, State
 from jaxzero.envs.batched import BatchedEnv, Games, TimeStep
 from jaxzero.envs.faults import require_valid_timestep
@@ -39,20 +40,23 @@ class Game:
     now: TimeStep
     """The current position, as a batch of one on the host. It is never chance's turn."""
     carries: tuple[PyTree, ...]
-    """Each agent's memory of the game."""
+    """Each agent's memory of the game, or for an outside engine its `Connection`."""
     returns: np.ndarray
     """Each player's total reward so far, `[players]`."""
     events: tuple[Event, ...] = ()
     """The moves so far. Chance's moves are left out if the game has hidden information."""
     outcomes: int = 0
     """How many outcomes chance has drawn. The nth uses the same random number in any line."""
+    history: tuple[Turn, ...] = ()
+    """The players' moves so far, each with the position before it, as an outside engine needs."""
 
     @classmethod
     def start(cls, env: Env, players: Sequence[Agent], seed: int) -> Self:
         """Returns a new game, at the first position in which a player is to move."""
         key = _make_key(seed, RULES_STREAM, 0)
         now, chances = jax.device_get(_init(BatchedEnv(env), key))
-        carries = tuple(player.init(1) for player in players)
+        connections = {id(each): each.engine.connect() for each in players if each.engine}
+        carries = tuple(connections.get(id(each)) or each.init(1) for each in players)
         return cls(env, players, seed, now, carries, now.rewards[0])._resolve_chance(chances)
 
     @functools.cached_property
@@ -84,12 +88,18 @@ class Game:
         return int(self.decision.action)
 
     def after(self, action: int) -> Self:
-        """Returns the game after a legal `action` and any moves of chance that follow it."""
-        carries = list(self.carries)
-        _, carries[self.mover] = self._ask_agent()
+        """Returns the game after a legal `action` or `RESIGN`, and any moves of chance after it."""
+        if action == RESIGN:
+            now = self.now._replace(state=after_resignation(self.env, self.now.state))
+            events = (*self.events, Event(self.mover, "resigns"))
+            returns = self.returns + now.state.rewards[0]
+            return dataclasses.replace(self, now=now, returns=returns, events=events)
+        carries, history = list(self.carries), (*self.history, Turn(self.state, action))
+        if self.players[self.mover].engine is None:
+            _, carries[self.mover] = self._ask_agent()
         events = (*self.events, Event(self.mover, self.env.move_names(self.state)[action]))
         game, chances = self._apply_move(action)
-        game = dataclasses.replace(game, carries=tuple(carries), events=events)
+        game = dataclasses.replace(game, carries=tuple(carries), events=events, history=history)
         return game._resolve_chance(chances)
 
     def played_out(self, opening_moves: int = 0) -> Iterator[tuple[Self, int | None]]:
@@ -104,6 +114,12 @@ class Game:
             game = game.after(action)
         yield game, None
 
+    def close(self) -> None:
+        """Ends any outside engine's process, as also happens when the game is no longer used."""
+        for carry in self.carries:
+            if isinstance(carry, Connection):
+                carry.close()
+
     @property
     def _move_count(self) -> int:
         return int(self.now.moves[0])
@@ -112,6 +128,10 @@ class Game:
         """Returns the current agent's decision and new carry, which are computed only once."""
         # Python 3.11's `cached_property` has one lock, which would let only one thread compile.
         cache = vars(self)
+        if "_answer" not in cache and isinstance(engine := self.carries[self.mover], Connection):
+            action = np.array([engine.choose(self.history, self.state)])
+            policy = np.float32(action[:, None] == np.arange(self.env.num_actions))
+            cache["_answer"] = Decision(*jax.device_put((action, policy, np.zeros(1)))), engine
         if "_answer" not in cache:
             agent = self.players[self.mover]
             key = _make_key(self.seed, AGENT_STREAM, self._move_count)

@@ -17,7 +17,7 @@ from jaxzero.errors import UserError
 
 @dataclasses.dataclass(frozen=True)
 class OpeningRule:
-    """How many random moves start each game, and the side of the central square that they are in."""
+    """How many random moves start each game, and the side of the central square for them."""
 
     moves: int = 0
     region: int | None = None

@@ -117,7 +117,7 @@ def _engine_sides(players: Sequence[Agent]) -> list[int]:
 
 
 def _opponent_groups(players: Sequence[Agent]) -> list[list[int]]:
-    """Groups the opponents' indices by the pool that they play in. An engine's match has its own."""
+    """Groups the opponents' indices by their pools. An engine's match has a pool of its own."""
     opponents, engines = range(max(len(players) - 1, 1)), _engine_sides(players)
     alone = [opponent for opponent in opponents if 0 in engines or 1 + opponent in engines]
     together = [opponent for opponent in opponents if opponent not in alone]

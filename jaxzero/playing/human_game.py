@@ -7,6 +7,7 @@ from typing import Literal, Self
 
 import numpy as np
 
+from jaxzero.agents.outside import RESIGN, EngineConfig
 from jaxzero.config.base import Whole, checked
 from jaxzero.envs.base import CHANCE, Env, moves_left
 from jaxzero.errors import UserError
@@ -50,18 +51,19 @@ class HumanGame:
         simulations: int | None,
         seed: int | None,
         algorithm: GivenAlgorithms | None = None,
+        engine: EngineConfig | None = None,
     ) -> Self:
         """Starts a game against the agent `name`. The arguments are those of `jaxzero.play`."""
         number = SEATS.index(checked("seat", seat, Seat))
         share = RANDOM_SHARES[checked("strength", strength, Strength)]
         seed = checked("seed", secrets.randbits(30) if seed is None else seed, Whole)
-        agent, game = agent_and_env(name, env, simulations, algorithm)
+        agent, game = agent_and_env(name, env, simulations, algorithm, engine)
         if game.num_players != 2:
             raise UserError(f"{game.name} is not a game for two; watch it with eval --video")
         started = cls(number, share, [])
         started._play_agents_moves(Game.start(game, [agent, agent], seed))
         if not started.game.finished:  # Compile a move now, and not while the person waits for one.
-            started.game.after(started.game.choice())
+            started.game.after(started.game.choice(random_share=1))
         return started
 
     @property
@@ -107,14 +109,22 @@ class HumanGame:
 
     def restart(self) -> None:
         """Starts a new game, with new cards or dice."""
-        game, self.turns = self.game, []
+        game = self.game
+        self.close()
+        self.turns = []
         self._play_agents_moves(Game.start(game.env, game.players, game.seed + 1))
+
+    def close(self) -> None:
+        """Ends the opponent's process, if it is an outside engine."""
+        if self.turns:
+            self.game.close()
 
     @property
     def news(self) -> str:
         """A description of the moves that were made since the person's previous turn."""
         known = len(self.turns[-2].events) if len(self.turns) > 1 else 0
-        who = {self.seat: "You", 1 - self.seat: "jaxzero", CHANCE: "Chance"}
+        opponent = "Engine" if self.game.players[0].engine else "jaxzero"
+        who = {self.seat: "You", 1 - self.seat: opponent, CHANCE: "Chance"}
         secret = self.game.env.hidden_information and not self.game.env.open_moves
         return "  ".join(
             f"{who[player]}: {'a move' if secret and player != self.seat else name}."
@@ -145,6 +155,8 @@ class HumanGame:
         game = self.game
         if game.finished:
             return "The game is over."
+        if game.decision.action == RESIGN:
+            return "Hint: the engine would resign."
         policy, names = game.decision.policy, game.env.move_names(game.state)
         likely = [action for action in np.argsort(-policy)[:4] if policy[action] >= 0.005]
         shares = ", ".join(f"{names[action]}: {policy[action]:.0%}" for action in likely)
