@@ -36,6 +36,7 @@ from .envs.symmetry import square_symmetries
 from .errors import DivergedError, UserError
 from .evaluation.analysis import Answer
 from .evaluation.arena import Match, play_match, play_matches
+from .evaluation.reviews import Review, ReviewedMove, review_game
 from .evaluation.solved import SolvedPositions
 from .evaluation.trees import SearchTree
 from .exact.enumeration import game_tree
@@ -46,6 +47,8 @@ from .networks.config import NetworkConfig
 from .networks.convolution import convolve
 from .networks.world_model import WorldModel
 from .playing.notebook import play
+from .records.base import GameRecord
+from .records.files import read_games, write_games
 from .replay.priorities import PrioritisedRing
 from .replay.ring import Ring, Sample
 from .reporting.page import report
@@ -81,6 +84,7 @@ __all__ = [
     "DivergedError",
     "Emulator",
     "Env",
+    "GameRecord",
     "GameTree",
     "Grid",
     "Iteration",
@@ -99,6 +103,8 @@ __all__ = [
     "Player",
     "PrioritisedRing",
     "Rating",
+    "Review",
+    "ReviewedMove",
     "Ring",
     "Run",
     "RunConfig",
@@ -149,9 +155,11 @@ __all__ = [
     "q_loss",
     "random_legal",
     "random_symmetries",
+    "read_games",
     "regret_loss",
     "report",
     "resume",
+    "review_game",
     "rollout",
     "split",
     "square_symmetries",
@@ -161,4 +169,5 @@ __all__ = [
     "tournament",
     "train",
     "win_rewards",
+    "write_games",
 ]

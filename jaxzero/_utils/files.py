@@ -13,11 +13,12 @@ from jaxzero.errors import UserError
 MAX_TEXT_BYTES = 64 * 2**20
 
 
-def read_text(path: Path, most_bytes: int | None = None) -> str:
+def read_text(path: Path, most_bytes: int | None = None, *, errors: str = "replace") -> str:
     """Returns a file's text, with every line ending converted to a newline.
 
     The file is read as UTF-8 unless a byte order mark says otherwise. A byte that is not valid
-    UTF-8, such as an accent in a legacy Windows encoding, becomes the replacement character.
+    UTF-8, such as an accent in a legacy Windows encoding, becomes the replacement character,
+    unless `errors` names another of Python's handlers.
 
     Raises:
         UserError: If the file cannot be read, is not text, or is larger than `most_bytes`, which is
@@ -32,7 +33,7 @@ def read_text(path: Path, most_bytes: int | None = None) -> str:
         raise UserError(f"cannot read {path}: {error.strerror}; check the path") from None
     if len(data) > most_bytes:
         raise UserError(f"{path} is over the limit of {most_bytes:,} bytes; give a smaller file")
-    text, _ = webencodings.decode(data, "utf-8")
+    text, _ = webencodings.decode(data, "utf-8", errors)
     if "\0" in text:
         raise UserError(f"{path} is not a text file; save it as UTF-8")
     return io.StringIO(text, newline=None).read()

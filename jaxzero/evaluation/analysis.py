@@ -2,18 +2,22 @@
 
 import dataclasses
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import jax
 import numpy as np
 from numpy.typing import ArrayLike
 
-from jaxzero._utils.trees import in_batches, take_rows
+from jaxzero._utils.trees import in_batches, stacked, take_rows
 from jaxzero.agents.base import Agent, Decision
 from jaxzero.envs.base import Env, State
-from jaxzero.envs.batched import TimeStep
+from jaxzero.envs.batched import BatchedEnv, Games, TimeStep
+from jaxzero.errors import UserError
+from jaxzero.evaluation.chess_lists import is_numbered
 from jaxzero.evaluation.device_batches import batch_size, with_params_on_device
 from jaxzero.evaluation.positions import Position, timesteps
 from jaxzero.evaluation.trees import SearchTree
+from jaxzero.games.chess_notations import chess_game_of
 from jaxzero.viz.svg import Drawing, above, bars, beside, caption
 
 MAX_BARS = 9
@@ -28,7 +32,7 @@ class Answer:
     """
 
     moves: str
-    """The moves that lead to the position, as they were given."""
+    """The moves that lead to the position, or its FEN, as they were given."""
     best: str
     """The name of the agent's best action, in the same notation as `moves`."""
     value: float
@@ -43,9 +47,19 @@ class Answer:
     """The game that the position belongs to."""
 
     def _repr_svg_(self) -> str:
-        best = self.env.action_names.index(self.best)
+        best = action_names_after(self.env, self.state, self.moves).index(self.best)
         opinion = draw_opinion(self.env, self.state, self.policy, self.value, best)
         return beside([self.env.show(self.state), opinion], gap=28)._repr_svg_()
+
+
+class Opinion(NamedTuple):
+    """The first fields of an `Answer`, and the name of each action in the position."""
+
+    moves: str
+    best: str
+    value: float
+    policy: np.ndarray
+    names: Sequence[str]
 
 
 def draw_opinion(env: Env, state: State, policy: ArrayLike, value: float, action: int) -> Drawing:
@@ -76,25 +90,31 @@ def best_actions(agent: Agent, decision: Decision) -> np.ndarray:
     return np.argmax(decision.policy, axis=-1) if agent.mixes else np.asarray(decision.action)
 
 
+def timesteps_at(env: Env, states: State, moves: ArrayLike) -> TimeStep:
+    """Returns what an agent is given about a batch of states, after `moves` `[B]` moves."""
+    return _observe(BatchedEnv(env), Games(states, jax.device_put(np.asarray(moves, np.int32))))
+
+
 def answer(env: Env, agent: Agent, moves: str) -> Answer:
-    """Analyses the position that `moves` lead to, and keeps the search tree."""
+    """Analyses the position that `moves` lead to, or a FEN, and keeps the search tree."""
+    if chess_game_of(env) is not None and "/" in moves:
+        return answer_fen(env, agent, moves)
     [(_, now)] = timesteps(env, [Position(moves)])
-    decision = jax.device_get(decide(agent, now))
-    return Answer(
-        moves=moves,
-        best=env.action_names[best_actions(agent, decision)[0]],
-        value=float(decision.value[0]),
-        policy=decision.policy[0],
-        tree=None if decision.tree is None else SearchTree.of(env, decision.tree),
-        state=take_rows(now.state, 0),
-        env=env,
-    )
+    return _answer_with_tree(env, agent, now, moves)
 
 
-def analyse(
-    env: Env, agent: Agent, positions: Sequence[Position]
-) -> Iterator[tuple[str, str, float, np.ndarray]]:
-    """Yields the moves, the best action's name, the value and the policy for each position.
+def answer_fen(env: Env, agent: Agent, fen: str) -> Answer:
+    """Analyses a position of chess, even if a player could claim a draw in it."""
+    if (chess := chess_game_of(env)) is None:
+        raise UserError(f"a FEN is a position of chess, not of {env.name}; give --positions FILE")
+    if (state := chess.playable(chess.state_of(fen))).finished:
+        raise UserError(f"in {fen!r} the game is over; give an unfinished position")
+    now = timesteps_at(env, stacked([state]), [chess.moves_counted(state)])
+    return _answer_with_tree(env, agent, now, fen)
+
+
+def analyse(env: Env, agent: Agent, positions: Sequence[Position]) -> Iterator[Opinion]:
+    """Yields the agent's opinion of each position.
 
     Raises:
         UserError: If any position is illegal or finished. This happens before the first result.
@@ -106,5 +126,29 @@ def analyse(
     for rows, now in timesteps(env, positions, size):
         decision = jax.device_get(decide(agent, now)._replace(tree=None))
         best, values = best_actions(agent, decision), decision.value.tolist()
-        for row, position in enumerate(positions[rows]):
-            yield position.moves, names[best[row]], values[row], decision.policy[row]
+        for row, (moves, *_) in enumerate(positions[rows]):
+            if chess_game_of(env) is not None:
+                names = action_names_after(env, take_rows(now.state, row), moves)
+            yield Opinion(moves, names[best[row]], values[row], decision.policy[row], names)
+
+
+def _answer_with_tree(env: Env, agent: Agent, now: TimeStep, moves: str) -> Answer:
+    decision, state = jax.device_get(decide(agent, now)), take_rows(now.state, 0)
+    return Answer(
+        moves=moves,
+        best=action_names_after(env, state, moves)[best_actions(agent, decision)[0]],
+        value=float(decision.value[0]),
+        policy=decision.policy[0],
+        tree=None if decision.tree is None else SearchTree.of(env, decision.tree),
+        state=state,
+        env=env,
+    )
+
+
+def action_names_after(env: Env, state: State, moves: str) -> Sequence[str]:
+    """Returns the names by which a list of `moves` that leads to `state` could be continued."""
+    is_algebraic = chess_game_of(env) is not None and not is_numbered(moves)
+    return env.move_names(state) if is_algebraic else env.action_names
+
+
+_observe = jax.jit(BatchedEnv.observe, static_argnums=0)

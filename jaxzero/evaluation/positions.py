@@ -13,8 +13,10 @@ from jaxzero._utils.trees import select
 from jaxzero.envs.base import CHANCE, Env
 from jaxzero.envs.batched import BatchedEnv, Games, TimeStep, awaits_chance
 from jaxzero.errors import UserError
+from jaxzero.evaluation.chess_lists import ChessNotation, with_numbered_moves
 from jaxzero.evaluation.device_batches import batch_size
 from jaxzero.evaluation.position_files import Notation, Position, parse_position_file
+from jaxzero.games.chess_notations import chess_game_of
 
 NO_MOVE = -1
 """The padding after the last move of a position."""
@@ -39,7 +41,8 @@ def read_positions(env: Env, path: Path) -> list[Position]:
     Raises:
         UserError: If the file holds no positions, or if a line could be read in two ways.
     """
-    if not (positions := parse_position_file(path, Notation(set(_turn_names(env))))):
+    notation = Notation if chess_game_of(env) is None else ChessNotation
+    if not (positions := parse_position_file(path, notation(set(_turn_names(env))))):
         raise UserError(f"{path} holds no positions; write one per line, as moves such as 4453")
     return positions
 
@@ -74,6 +77,8 @@ def timesteps(
         batch = positions[start : start + size]
         turns = np.full((len(batch), length), NO_MOVE, np.int32)
         for row, position in zip(turns, batch, strict=True):
+            if chess := chess_game_of(env):
+                position = with_numbered_moves(chess, position, numbers)
             written = _parse_turns(position, numbers)[:length]
             row[: len(written)] = written
         now, played = _play_turns(BatchedEnv(env), np.resize(turns, (size, length)))

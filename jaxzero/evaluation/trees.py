@@ -116,4 +116,6 @@ class SearchTree(mctx.Tree):
         env, states = self.rules.env, self.embeddings
         if isinstance(states, State) and states.player[node] == CHANCE:
             return f"({env.outcome_names[move] if env.num_outcomes else move + 1})"
+        if isinstance(states, State):
+            return env.move_names(take_rows(states, node))[move]
         return env.action_names[move]

@@ -2,8 +2,9 @@
 
 from jaxzero.envs.base import Env
 from jaxzero.games.chess.game import ChessGame
+from jaxzero.games.chess.moves import SIGNS, WRITTEN_MOVE
 
-__all__ = ["ChessGame", "chess_game_of"]
+__all__ = ["SIGNS", "WRITTEN_MOVE", "ChessGame", "chess_game_of"]
 
 
 def chess_game_of(env: Env) -> ChessGame | None:

@@ -13,6 +13,7 @@ from jaxzero.envs.base import CHANCE, Env, moves_left
 from jaxzero.errors import UserError
 from jaxzero.evaluation.analysis import best_actions
 from jaxzero.evaluation.game import Game
+from jaxzero.games.chess_notations import chess_game_of
 from jaxzero.runs.agents import agent_and_env
 from jaxzero.runs.player import Player
 from jaxzero.runs.user_algorithms import GivenAlgorithms
@@ -85,10 +86,19 @@ class HumanGame:
 
     def understood(self, typed: str) -> int | None:
         """Returns the legal action that `typed` names, in play's or position files' notation."""
+        if meant := self._chess_moves_meant(typed):
+            return meant[0] if len(meant) == 1 else None
         written = self.game.env.action_names
         known = {written[action]: action for action in self.moves.values()} | self.moves
         loosely = {_normalise(name): action for name, action in known.items()}
         return known.get(typed.strip(), loosely.get(_normalise(typed)))
+
+    def refusal(self, typed: str) -> str:
+        """Returns the reason why `typed` is not understood."""
+        if meant := self._chess_moves_meant(typed):
+            names = sorted(name for name, action in self.moves.items() if action in meant)
+            return f"{typed[:20]!r} could be {' or '.join(names)}"
+        return f"{typed[:20]!r} is not a legal move"
 
     def move(self, action: int) -> None:
         """Plays the person's `action`, and then the agent's replies."""
@@ -161,6 +171,10 @@ class HumanGame:
         likely = [action for action in np.argsort(-policy)[:4] if policy[action] >= 0.005]
         shares = ", ".join(f"{names[action]}: {policy[action]:.0%}" for action in likely)
         return f"Hint: {names[int(best_actions(game.players[0], game.decision))]} ({shares})."
+
+    def _chess_moves_meant(self, typed: str) -> list[int]:
+        chess = chess_game_of(self.game.env)
+        return [] if chess is None else chess.actions_meant(self.game.state, typed)
 
     def _play_agents_moves(self, game: Game) -> None:
         while not game.finished and game.mover != self.seat:

@@ -93,6 +93,4 @@ def _take_turn(human: HumanGame, console: rich.console.Console) -> bool:
                     return True
                 console.print("There is no move to undo.")
             case _:
-                console.print(
-                    f"{typed[:20]!r} is not a legal move; try again, or hint, undo or quit."
-                )
+                console.print(f"{human.refusal(typed)}; try again, or hint, undo or quit.")

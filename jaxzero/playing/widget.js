@@ -8,9 +8,32 @@ function element(tag, properties, ...children) {
   return made;
 }
 
+// Lets a move be chosen by a click on a piece and then on its target. Each path is
+// [from, to, name, action]. Several that share both cells, as promotions do, become buttons.
+function chooseByTwoClicks(cells, paths, play, choices) {
+  function select(chosen) {
+    choices.replaceChildren();
+    for (const cell of cells) {
+      const number = Number(cell.dataset.action);
+      const arriving = paths.filter(([from, to]) => from === chosen && to === number);
+      const canLeave = paths.some(([from]) => from === number);
+      cell.classList.toggle("legal", canLeave || arriving.length > 0);
+      cell.classList.toggle("chosen", number === chosen);
+      cell.classList.toggle("reachable", arriving.length > 0);
+      cell.onclick = () => {
+        const buttons = arriving.map(([, , name, action]) => element("button", { onclick: play(action) }, name));
+        if (buttons.length > 1) choices.replaceChildren(...buttons);
+        else if (buttons.length) buttons[0].click();
+        else select(canLeave && number !== chosen ? number : null);
+      };
+    }
+  }
+  select(null);
+}
+
 function render({ model, el }) {
   function draw() {
-    const { position, drawing, lines, legal, buttons } = model.get("shown");
+    const { position, drawing, lines, legal, buttons, paths } = model.get("shown");
     const play = (action) => () => model.send({ position, action });
     const board = element("div", { innerHTML: drawing });
     for (const cell of board.querySelectorAll("[data-action]")) {
@@ -24,9 +47,11 @@ function render({ model, el }) {
     const commands = Object.entries(COMMANDS).map(([command, label]) =>
       element("button", { className: "command", onclick: () => model.send({ command }) }, label),
     );
+    const choices = element("div", {}, ...moves);
+    if (paths) chooseByTwoClicks(board.querySelectorAll("[data-action]"), paths, play, choices);
     el.replaceChildren(
       board,
-      element("div", {}, ...moves),
+      choices,
       element("div", {}, ...commands),
       element("div", { role: "status" }, ...lines.map((line) => element("p", {}, line))),
     );

@@ -1,5 +1,6 @@
 """The clickable board that `play` shows in a notebook. `widget.js` is its browser side."""
 
+import itertools
 from pathlib import Path
 from typing import Any, TypedDict
 
@@ -9,7 +10,9 @@ import traitlets
 
 from jaxzero.envs.base import moves_left, public_picture
 from jaxzero.errors import unknown
+from jaxzero.games.chess_notations import ChessGame, chess_game_of
 from jaxzero.playing.human_game import HumanGame
+from jaxzero.viz.boards import draw_scene
 
 SEAT_COLOURS = {"first": "red", "second": "yellow"}
 
@@ -78,7 +81,7 @@ class Board(anywidget.AnyWidget):
             on_board.clear()
         name = human.colour
         colour = f"You are {SEAT_COLOURS.get(name, name)}." if name else ""
-        self.shown = {
+        shown = {
             "position": self.shown.get("position", 0) + 1,
             "drawing": game.env.show(game.state, human.seat)._repr_svg_(),
             "lines": [colour, human.news, human.verdict, *extra_lines],
@@ -86,4 +89,19 @@ class Board(anywidget.AnyWidget):
             "buttons": [
                 (name, action) for name, action in human.moves.items() if action not in on_board
             ],
+        }
+        chess = chess_game_of(game.env)
+        self.shown = shown if chess is None else shown | self._with_two_clicks(chess)
+
+    def _with_two_clicks(self, chess: ChessGame) -> dict[str, object]:
+        """Returns a board whose cells carry their own numbers, and the two cells of each move."""
+        state, seat = self._human.game.state, self._human.seat
+        [grid], clicks = chess.scene(state, seat), chess.clicks(state, seat)
+        numbers, moves = itertools.count(), self._human.moves
+        rows = [[cell._replace(action=next(numbers)) for cell in row] for row in grid.rows]
+        return {
+            "drawing": draw_scene([grid._replace(rows=rows)])._repr_svg_(),
+            "legal": [],
+            "buttons": [],
+            "paths": [(*clicks[action], name, action) for name, action in moves.items()],
         }

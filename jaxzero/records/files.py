@@ -7,8 +7,11 @@ from typing import NamedTuple
 from jaxzero._utils.files import writing_atomically
 from jaxzero.envs.base import Env
 from jaxzero.errors import UserError
+from jaxzero.games.chess_notations import chess_game_of
 from jaxzero.games.registry import given_env
 from jaxzero.records.base import GameRecord
+from jaxzero.records.pgn import encode_pgn, read_pgn
+from jaxzero.records.plain import encode_plain, read_plain
 
 
 class Format(NamedTuple):
@@ -16,13 +19,16 @@ class Format(NamedTuple):
 
     holds: Callable[[Env], bool]
     """Returns whether the format can hold records of a game."""
-    read: Callable[[Path, Env | None], list[GameRecord]]
+    read: Callable[[Path, Env | None], Sequence[GameRecord]]
     """Returns the games in a file, and refuses any that is not of the given game."""
     encode: Callable[[Sequence[GameRecord]], bytes]
     """Returns the contents of a file with these games."""
 
 
-FORMATS: dict[str, Format] = {}
+FORMATS: dict[str, Format] = {
+    ".pgn": Format(lambda env: chess_game_of(env) is not None, read_pgn, encode_pgn),
+    ".jsonl": Format(lambda env: chess_game_of(env) is None, read_plain, encode_plain),
+}
 """The formats by their suffixes. A game's usual format is the first that can hold it."""
 
 
@@ -45,8 +51,12 @@ def read_games(path: str | Path, env: str | Env | None = None) -> list[GameRecor
     Raises:
         UserError: If the file is malformed, has an illegal move, or holds another game than `env`.
     """
-    path, game = Path(path), given_env(env)
-    if not (records := _format_of(path, game).read(path, game)):
+    return list(open_games(Path(path), given_env(env)))
+
+
+def open_games(path: Path, env: Env | None) -> Sequence[GameRecord]:
+    """Returns a file's games. A format may put off reading each one until it is asked for."""
+    if not (records := _format_of(path, env).read(path, env)):
         raise UserError(f"{path} holds no games; check the path")
     return records
 

@@ -80,6 +80,7 @@ class Player:
 
         Args:
             moves: The moves that lead to the position, in the game's notation, such as `"4453"`.
+                In chess they may be `"e4 e5 Nf3"`, or a FEN may stand for them.
             simulations: The search budget, as for `agent`.
 
         Returns:

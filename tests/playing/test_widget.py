@@ -1,11 +1,13 @@
 """The board's two halves, joined as Jupyter would join them, in a real browser."""
 
+import dataclasses
 import re
 
 import pytest
 from playwright.sync_api import expect
 
 import jaxzero as jz
+from jaxzero._utils.trees import stacked
 
 JUPYTER = """async ([source, shown]) => {
   const file = new Blob([source], {type: "text/javascript"});
@@ -67,3 +69,23 @@ def test_a_stale_click_is_ignored_and_an_illegal_move_refused():
     assert board._repr_mimebundle_()[0]["image/svg+xml"].count("#e5534b") == 1
     with pytest.raises(jz.UserError, match="unknown legal move '1'"):
         board.move(1)
+
+
+@pytest.mark.slow
+def test_a_chess_move_takes_two_clicks_and_a_promotion_asks(page):
+    board = jz.play("random", env="pgx:gardner_chess", seed=0)
+    human = board._human
+    start = human.game.env.state_of("4k/P4/5/5/K4 w - - 0 1")
+    now = human.game.now._replace(state=stacked([start]), legal=start.legal[None])
+    human.turns = [dataclasses.replace(human.game, now=now)]
+    board.hint()
+    status = shown(page, board)
+    expect(page.locator(".legal")).to_have_count(2)
+    page.locator("[data-action='5']").click()
+    expect(page.locator(".reachable")).to_have_count(1)
+    page.locator("[data-action='0']").click()
+    page.get_by_role("button", name="a5=R+").click()
+    expect(status).to_contain_text("You: a5=R+. jaxzero: K")
+    page.locator("[data-action='20']").click()
+    page.locator("[data-action='21']").click()
+    expect(status).to_contain_text("You: Kb1.")

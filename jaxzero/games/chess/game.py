@@ -1,16 +1,21 @@
 """pgx's chess and Gardner chess, with the notations that people and engines use."""
 
 import functools
+from collections.abc import Sequence
 
 import jax
 import numpy as np
 
+from jaxzero._utils.lazy import LazySequence
 from jaxzero.envs.adapters.pgx import PgxEnv
 from jaxzero.envs.base import State, moves_left
 from jaxzero.errors import UserError
+from jaxzero.games.chess.drawing import draw_board, squares_as_seen
 from jaxzero.games.chess.moves import Move, moves_meant, san
-from jaxzero.games.chess.position import BLACK, ChessPosition, Square, colour_of, parse_fen
+from jaxzero.games.chess.position import BLACK, WHITE, ChessPosition, Square, colour_of, parse_fen
 from jaxzero.games.chess.variants import VARIANTS, Fields
+from jaxzero.viz.scene import Scene
+from jaxzero.viz.svg import Drawing
 
 PIECES = ".PNBRQK"
 """The letter for each of pgx's numbers."""
@@ -37,6 +42,32 @@ class ChessGame(PgxEnv):
         self.variant, self.size, self.first_fen = variant.name, variant.size, variant.first_fen
         self._targets = variant.targets()
 
+    def scene(self, state: State, seat: int) -> Scene:
+        now, before = np.asarray(self._variant.history(state.board[0]))[:2]
+        changed = np.flatnonzero(now != before).tolist() if before.any() else []
+        last_move = {self._square(index, int(state.player)) for index in changed}
+        return [draw_board(self.position_of(state), last_move, seat)]
+
+    def show(self, state: State, seat: int | None = None) -> Drawing:
+        """Draws the board from the side of `seat`, which is White's by default."""
+        return super().show(state, seat or WHITE)
+
+    def move_names(self, state: State) -> Sequence[str]:
+        """Returns the SAN of each legal action. The others keep their numbers."""
+        legal = moves_left(state)
+        return LazySequence(
+            self.num_actions,
+            lambda action: self.san_of(state, action) if legal[action] else str(action + 1),
+        )
+
+    def clicks(self, state: State, seat: int) -> dict[int, tuple[int, int]]:
+        """Returns each legal action's two cells, which are numbered row by row in the scene."""
+        squares = [square for row in squares_as_seen(self.size, seat) for square in row]
+        return {
+            action: (squares.index(move.origin), squares.index(move.target))
+            for move, action in self.legal_moves(state).items()
+        }
+
     def start(self) -> State:
         """Returns the state at the usual start."""
         return jax.device_get(_start(self))
@@ -51,15 +82,14 @@ class ChessGame(PgxEnv):
         The result is finished only by checkmate or stalemate. It keeps its history, so a search
         from it still knows which moves repeat a position.
         """
-        inner, white = state.board
         if state.finished and not np.any(state.rewards):
+            inner, white = state.board
             # pgx marks every action as legal in a finished game.
             legal = np.asarray(_set_up(self, self._variant.fields(inner)).legal)
             over = np.bool_(not legal.any())
-            inner = inner.replace(terminated=over, truncated=np.False_)
-            state = state._replace(legal=legal, terminated=over, truncated=np.False_)
-        count = min(self.moves_counted(state), self.max_moves - MOVES_TO_SPARE)
-        return state._replace(board=(self._variant.with_step_count(inner, np.int32(count)), white))
+            board = inner.replace(terminated=over, truncated=np.False_), white
+            state = state._replace(board=board, legal=legal, terminated=over, truncated=np.False_)
+        return self._with_moves_counted(state, self.moves_counted(state))
 
     def moves_counted(self, state: State) -> int:
         """Returns the number of moves that count towards `max_moves`, as for `TimeStep.moves`."""
@@ -102,9 +132,7 @@ class ChessGame(PgxEnv):
         en_passant = np.int32(-1 if passed is None else self._index(passed, player))
         fields = Fields(board, *counts, rights[[player, 1 - player]], en_passant)
         state = jax.device_get(_set_up(self, fields))
-        count = min(2 * (position.move_number - 1) + player, self.max_moves - MOVES_TO_SPARE)
-        inner, white = state.board
-        return state._replace(board=(self._variant.with_step_count(inner, np.int32(count)), white))
+        return self._with_moves_counted(state, 2 * (position.move_number - 1) + player)
 
     def legal_moves(self, state: State) -> dict[Move, int]:
         """Returns the action for each legal move. A finished game has none."""
@@ -129,17 +157,26 @@ class ChessGame(PgxEnv):
         Raises:
             UserError: If the text names no legal move, or more than one.
         """
-        position, legal = self.position_of(state), self.legal_moves(state)
-        meant = moves_meant(text, position, legal)
-        if len(meant) == 1:
-            return legal[meant[0]]
+        if len(meant := self.actions_meant(state, text)) == 1:
+            return meant[0]
         if meant:
-            choices = " or ".join(sorted(san(move, position, legal) for move in meant))
+            choices = " or ".join(sorted(self.san_of(state, action) for action in meant))
             raise UserError(f"{text[:20]!r} is ambiguous; write {choices}")
+        if state.finished:
+            raise UserError(f"{text[:20]!r} follows the end of the game; stop before it")
         raise UserError(
-            f"{text[:20]!r} is not a legal move in {position.fen!r}; "
+            f"{text[:20]!r} is not a legal move in {self.fen_of(state)!r}; "
             "write a legal one in SAN, as in Nf3, or by its squares, as in g1f3"
         )
+
+    def actions_meant(self, state: State, text: str) -> list[int]:
+        """Returns the legal actions that fit a written move. An ambiguous one has several."""
+        legal = self.legal_moves(state)
+        return [legal[move] for move in moves_meant(text, self.position_of(state), legal)]
+
+    def _with_moves_counted(self, state: State, moves: int) -> State:
+        (inner, white), count = state.board, np.int32(min(moves, self.max_moves - MOVES_TO_SPARE))
+        return state._replace(board=(self._variant.with_step_count(inner, count), white))
 
     def _move(self, state: State, action: int) -> Move:
         origin, plane = divmod(int(action), self._targets.shape[1])
