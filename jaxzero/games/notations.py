@@ -11,7 +11,7 @@ from jaxzero.envs.base import Env, State
 from jaxzero.errors import UserError
 from jaxzero.games.go.rules import Go
 from jaxzero.games.registry import CONSTRUCTORS, make_env
-from jaxzero.games.stone_boards import black_and_white
+from jaxzero.games.stone_boards import black_and_white, lead_text
 
 SGF_NUMBERS = {"go": 1, "othello": 2, "gomoku": 4, "hex": 11}
 """The value of SGF's `GM` property for each kind of game, by the game's name in the registry."""
@@ -95,7 +95,7 @@ class BoardGame:
             lead = float(black.sum() - white.sum())
         else:
             return {1: "B+", -1: "W+", 0: "0"}[int(state.rewards[0])]
-        return f"{'B' if lead > 0 else 'W'}+{abs(lead):g}" if lead else "0"
+        return lead_text(lead)
 
     @functools.cached_property
     def _actions(self) -> dict[str, int]:

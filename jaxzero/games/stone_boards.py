@@ -17,6 +17,11 @@ def black_and_white(env: Env, state: State) -> tuple[np.ndarray, np.ndarray]:
     return planes[..., player] != 0, planes[..., 1 - player] != 0
 
 
+def lead_text(lead: float) -> str:
+    """Returns Black's lead in the usual notation: `B+2.5`, `W+12`, or `0` for a draw."""
+    return f"{'B' if lead > 0 else 'W'}+{abs(lead):g}" if lead else "0"
+
+
 def stone_board(
     env: Env,
     state: State,

@@ -45,7 +45,7 @@ def _play_one_game(human: HumanGame, console: rich.console.Console) -> bool:
 
 
 def _own_stones(human: HumanGame, symbols: bool) -> str:
-    """Returns the words that tell the person which stones or pieces are theirs, if there are any."""
+    """Returns the words that tell the person which stones or pieces are theirs, if any."""
     if (colour := human.colour) is None:
         return ""
     if colour in MARKS:

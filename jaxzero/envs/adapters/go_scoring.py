@@ -52,10 +52,10 @@ def area_owners(board: Array) -> Array:
     """Returns int8 `[side, side]`: +1 where only Black reaches, -1 where only White does, else 0.
 
     Args:
-        board: The points `[side, side]`, positive for Black's stones and negative for White's.
+        board: The points `[side * side]`, positive for Black's stones and negative for White's.
     """
-    columns = jnp.arange(len(board), dtype=jnp.uint32)
-    black, white = (_reached(board.ravel()).T[..., None] >> columns & 1).astype(jnp.int8)
+    columns = jnp.arange(math.isqrt(len(board)), dtype=jnp.uint32)
+    black, white = (_reached(board).T[..., None] >> columns & 1).astype(jnp.int8)
     return black - white
 
 

@@ -11,7 +11,15 @@ from jaxzero.envs.base import Env, State, Symmetry
 from jaxzero.envs.symmetry import square_symmetries
 from jaxzero.errors import UserError
 from jaxzero.games.go import features
-from jaxzero.games.go.board import Board, board_of, colour_of, place, playable
+from jaxzero.games.go.board import (
+    Board,
+    board_of,
+    colour_of,
+    empty_board,
+    place,
+    playable,
+    point_numbers,
+)
 from jaxzero.games.go.scene import final_scene, game_scene
 from jaxzero.viz.scene import Scene
 
@@ -52,9 +60,8 @@ class Go(Env):
         return [f"{column}{row}" for row in rows for column in columns] + ["pass"]
 
     def init(self, key: Array) -> State:
-        nobody = np.zeros((self.size, self.size), bool)
         legal = jnp.ones(self.num_actions, bool)
-        return State(board_of(nobody, nobody), jnp.int32(0), legal, jnp.zeros(2), jnp.bool_(False))
+        return State(empty_board(self.size), jnp.int32(0), legal, jnp.zeros(2), jnp.bool_(False))
 
     def set_up(self, black: np.ndarray, white: np.ndarray, player: int) -> State:
         """Returns the state with the given stones, such as a handicap. It cannot be jitted.
@@ -70,7 +77,8 @@ class Go(Env):
         black, white = np.asarray(black, bool), np.asarray(white, bool)
         if not black.shape == white.shape == (self.size, self.size):
             raise UserError(f"the stones do not fit {self.name}; give {self.size}x{self.size} each")
-        board = board_of(black, white)
+        black, white = black.ravel(), white.ravel()
+        board = board_of(black.astype(np.int16) - white)
         faults = {
             "has both a black and a white stone": black & white,
             "is in a chain with no liberty": (black | white) & (np.asarray(board.liberties) == 0),
@@ -85,7 +93,7 @@ class Go(Env):
     def step(self, state: State, action: Array, key: Array) -> State:
         colour, the_pass = colour_of(state.player), self.size**2
         board, ko = place(state.board, jnp.asarray(action), colour)
-        legal = jnp.append(playable(board, -colour) & ~ko, True)
+        legal = jnp.append(playable(board, -colour) & (point_numbers(board.chains) != ko), True)
         over = (action == the_pass) & (state.board.last_move == the_pass)
         # An empty board takes no time to score, so a batch waits only for its finished games.
         lead = self._lead(board._replace(chains=board.chains * over))
@@ -127,8 +135,8 @@ class Go(Env):
 
     def chain_ids(self, state: State) -> Array:
         """Returns a positive id for each stone's chain, and 0 for no stone, `[size, size]`."""
-        return jnp.abs(state.board.chains)
+        return jnp.abs(state.board.chains).reshape(self.size, self.size)
 
     def _lead(self, board: Board) -> Array:
-        black, white = area_scores(board.chains.ravel())
+        black, white = area_scores(board.chains)
         return (black - white).astype(jnp.float32) - self.komi

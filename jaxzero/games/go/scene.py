@@ -1,11 +1,12 @@
 """Draws a Go board, with its star points during the game and its territories at the end."""
 
 import itertools
+import math
 
 import numpy as np
 
 from jaxzero.envs.base import Env, State
-from jaxzero.games.stone_boards import stone_board
+from jaxzero.games.stone_boards import lead_text, stone_board
 from jaxzero.viz.scene import Cell, Scene
 
 STAR = Cell("+", dot="black")
@@ -14,7 +15,7 @@ TERRITORIES = {1: Cell("x", dot="black"), -1: Cell("o", dot="white")}
 
 def game_scene(env: Env, state: State, komi: float) -> Scene:
     """Returns the scene of a game in progress."""
-    size, last_move = len(state.board.chains), int(state.board.last_move)
+    size, last_move = math.isqrt(len(state.board.chains)), int(state.board.last_move)
     passed = f" {('White', 'Black')[state.player]} has passed." if last_move == size**2 else ""
     stars = dict.fromkeys(star_points(size), STAR)
     title = f"Komi is {komi:g}.{passed}"
@@ -27,7 +28,7 @@ def final_scene(env: Env, state: State, komi: float, owners: np.ndarray) -> Scen
     """Returns the scene of a finished game, given the owner of each point, `[size, size]`."""
     black, white = np.sum(owners > 0), np.sum(owners < 0)
     lead = black - white - komi
-    result = f"{'B' if lead > 0 else 'W'}+{abs(lead):g}" if lead else "a draw"
+    result = lead_text(lead) if lead else "a draw"
     title = f"Black {black}, White {white}, komi {komi:g}: {result}"
     areas = {point: TERRITORIES[owner] for point, owner in enumerate(owners.flat) if owner}
     return [stone_board(env, state, "crossings", title=title, empty_cells=areas)]
