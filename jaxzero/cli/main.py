@@ -21,6 +21,7 @@ COMMANDS = {
     "eval": "play an agent against opponents, or score it on solved positions",
     "analyse": "give an agent's best move, value and policy for positions",
     "play": "play against an agent, such as connect-four",
+    "engine": "serve an agent over GTP or UCI, for programs such as Sabaki and Cute Chess",
     "tournament": "play a round-robin tournament, and fit Elo ratings",
     "report": "compare runs in one HTML page",
     "export": "write a run's weights, examples or policy to a file",
@@ -28,7 +29,7 @@ COMMANDS = {
 }
 FILL_THE_DEVICE = ("train", "resume", "bench")
 """The commands that let JAX take most of a GPU's memory. The others may run beside one of them."""
-COMPUTE_BRIEFLY = ("check", "eval", "analyse", "play", "tournament", "report", "export")
+COMPUTE_BRIEFLY = ("check", "eval", "analyse", "play", "engine", "tournament", "report", "export")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from jaxzero.agents.base import Agent, random_agent
 from jaxzero.algorithms.base import Algorithm
+from jaxzero.engines.named import names_engine
 from jaxzero.engines.server.minds import ServedAgent
 from jaxzero.envs.base import Env
 from jaxzero.errors import UserError
@@ -26,6 +27,8 @@ def open_served_agent(
     algorithm: GivenAlgorithms | None = None,
 ) -> ServedAgent:
     """Returns the agent that `make_agent` would, with a way to make it for other boards."""
+    if names_engine(name):
+        raise UserError(f"{name!r} is an engine already; give its command to the GUI instead")
     if not is_trained(name):
         return ServedAgent(
             name=Path(name).name,

@@ -7,6 +7,7 @@ from jaxzero.algorithms.base import Algorithm
 from jaxzero.algorithms.config import RunConfig
 from jaxzero.algorithms.registry import ALGORITHMS
 from jaxzero.config.base import Config
+from jaxzero.envs.base import Env
 from jaxzero.storage.folder import BUILT_BY
 from jaxzero.training.dotted_names import Values
 
@@ -19,10 +20,10 @@ def can_rebuild(algorithm: Algorithm) -> bool:
     return is_built_in or hasattr(algorithm, BUILT_BY)
 
 
-def rebuild(algorithm: Algorithm, config: RunConfig) -> Algorithm:
-    """Returns an algorithm like this one, for the same game, with the settings in `config`."""
+def rebuild(algorithm: Algorithm, config: RunConfig, env: Env | None = None) -> Algorithm:
+    """Returns an algorithm like this one with the settings in `config`, for its game or `env`."""
     code = getattr(algorithm, BUILT_BY, None) or ALGORITHMS[algorithm.name]
-    return code.build(algorithm.env, config)
+    return code.build(algorithm.env if env is None else env, config)
 
 
 def rebuild_with_tracers(algorithm: Algorithm, values: Values) -> Algorithm:

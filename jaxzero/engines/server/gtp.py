@@ -159,7 +159,9 @@ class GtpServer:
         """Compiles all that a move needs. A fault in the agent is left for `genmove` to report."""
         self._prepared, start = self.mind, Board.starting(self.board.game)
         start.after(WHITE, int(start.state_for(WHITE).legal.argmax()))
-        start.diagram()
+        start.game.stones(start.state)
+        if start.game.kind == "go":
+            scoring.compile_cleanup(start)
         try:
             self.mind.prepare(start.state)
         except UserError as error:

@@ -26,7 +26,7 @@ DEAD_BELOW = -0.3
 def expected_owners(board: Board) -> np.ndarray:
     """Returns each point's mean owner after playouts, `[size, size]`: +1 is Black and -1 White."""
     game = board.game
-    starts = (game.set_up(*board.stones, colour) for colour in (BLACK, WHITE))
+    starts = jax.device_get([game.set_up(*board.stones, colour) for colour in (BLACK, WHITE)])
     return np.mean([_mean_owners(game.env, start) for start in starts], axis=0)
 
 
@@ -62,6 +62,12 @@ def cleanup_moves(board: Board, colour: int) -> np.ndarray | None:
         return None
     moves = np.asarray(_playout_moves(board.game.env, board.state_for(colour)))
     return None if moves[-1] else moves
+
+
+def compile_cleanup(board: Board) -> None:
+    """Compiles what `cleanup_moves` needs, without the cost of any playout."""
+    _mean_owners(board.game.env, board.state._replace(terminated=np.True_))
+    _playout_moves(board.game.env, board.state)
 
 
 _owners = jax.jit(lambda env, state: env.ownership(state), static_argnums=0)
