@@ -18,7 +18,7 @@ class Options:
     """
 
     agent: AgentName
-    """A run folder, DIR@ITERATION, an exported file, a shipped network, a bot, or my_bot.py:NAME."""
+    """A run folder, DIR@ITERATION, an export, a shipped network, a bot, or my_bot.py:NAME."""
     simulations: Whole | None = None
     """The most simulations for a trained agent's move; 0 is the raw network. By default it thinks
     for as long as a time limit allows, or with no such limit for its own number of simulations."""

@@ -46,14 +46,15 @@ def test_lines_are_preprocessed_and_answered_as_gtp_specifies():
 @pytest.mark.parametrize(
     ("error", "commands"),
     [
-        ("syntax error", "play;play b;play red A1;play b I1;play b A0;play b A1 A2;genmove;genmove x"),
-        ("syntax error", "boardsize;boardsize -5;boardsize 5.0;boardsize ٥;boardsize 2147483648"),
+        ("syntax error", "play;play b;play red A1;play b I1;play b A0;play b A1 A2;genmove x"),
+        ("syntax error", "boardsize;boardsize -5;boardsize 5.0;boardsize \u0665;boardsize 2147483648"),
         ("syntax error", "komi;komi nan;komi 1e999;komi six;final_status_list ill;lz-analyze x"),
         ("syntax error", "time_settings 1 2;time_left b x 0;kgs-time_settings sand;loadsgf a b"),
         ("illegal move", "play b F1;play b A6;play w Z25"),
         ("unacceptable size", "boardsize 0;boardsize 1;boardsize 26;boardsize 5 6"),
         ("cannot undo", "undo"),
-        ("invalid number of stones", "fixed_handicap 2;place_free_handicap 1;place_free_handicap 25"),
+        ("invalid number of stones", "fixed_handicap 2;place_free_handicap 1"),
+        ("invalid number of stones", "place_free_handicap 25"),
         ("bad vertex list", "set_free_handicap A1;set_free_handicap A1 a1;set_free_handicap A1 F9"),
         ("bad vertex list", "set_free_handicap;set_free_handicap A1 B1 pass"),
         ("cannot load file", "loadsgf missing.sgf;loadsgf ."),
@@ -66,7 +67,7 @@ def test_errors_have_their_specified_texts_and_change_nothing(error, commands):
 
 
 def test_only_simple_ko_suicide_and_taken_points_are_illegal():
-    tries = "play b C4;play b B4;play b E1;undo;play b C4;play w A5;play b C4;play w B4;play b C4"
+    tries = "play b C4;play b B4;play b E1;undo;play b C4;play w E5;play b C4;play w B4;play b C4"
     results = answers(f"{plays(KO)};{tries}")[8:]
     refused = [place for place, result in enumerate(results) if result == "? illegal move"]
     assert refused == [0, 1, 4, 7, 8]

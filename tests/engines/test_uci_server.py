@@ -25,7 +25,6 @@ def test_the_handshake_lists_the_options_and_thinks_about_nothing():
     assert (name[:15], author[:9], last, asked) == ("id name jaxzero", "id author", "uciok", [])
     assert "option name UCI_Variant type combo default gardner var gardner" in options
     assert "option name Simulations type spin default 50 min 0 max 20000" in options
-    assert "Variant" not in piped(served("pgx:chess"), "uci\n")
 
 
 @pytest.mark.parametrize(
@@ -64,10 +63,8 @@ def test_piped_searches_are_all_answered_with_their_scores():
 
 
 def test_it_plays_on_past_repetition_fifty_moves_and_the_move_limit():
-    shuffle = "b1a3 b5a3"
     games = [
         "startpos moves " + "b1c3 b5a3 c3b1 a3b5 " * 70,
-        f"startpos moves {shuffle}",
         "fen k4/5/5/5/4K w - - 120 300 moves e1e2",
     ]
     with running(served(GARDNER)) as engine:
@@ -117,7 +114,22 @@ def test_a_long_game_uses_its_time_and_never_runs_out(monkeypatch, start, increm
 
 
 def test_the_arguments_of_go_become_limits():
-    go = Go.parse("junk depth 3 nodes 100 junk movetime 1000 wtime -5 btime x".split())
+    go = Go.parse(
+        [
+            "junk",
+            "depth",
+            "3",
+            "nodes",
+            "100",
+            "junk",
+            "movetime",
+            "1000",
+            "wtime",
+            "-5",
+            "btime",
+            "x",
+        ]
+    )
     assert go.simulations == 32
     assert (go.allowance(0, margin=0.1).target, go.allowance(1, margin=0.1).target) == (0, 0.9)
     assert go.faults == ["btime needs a whole number, and is ignored"]

@@ -1,1 +1,1 @@
-"""Serves any agent to other programs, over the Go Text Protocol or the Universal Chess Interface."""
+"""Serves any agent to other programs, over the protocols GTP and UCI."""

@@ -75,7 +75,7 @@ class Console:
 def reserved_standard_output() -> Iterator[TextIO]:
     """Yields the real standard output, while all that Python or a library prints goes to stderr."""
     sys.stdout.flush()
-    with open(os.dup(1), "w", encoding="utf-8", errors="replace") as output:
+    with os.fdopen(os.dup(1), "w", encoding="utf-8", errors="replace") as output:
         os.dup2(2, 1)
         try:
             with contextlib.redirect_stdout(sys.stderr):

@@ -54,7 +54,8 @@ class TimeControl:
         stones = parse_int(period_stones)
         # A period with no stones is GTP's way to say that there is no limit.
         self._is_untimed = stones == 0 if period else main == 0
-        self._start = None if self._is_untimed else ByoYomiClock(main, period, stones * (period > 0))
+        start = ByoYomiClock(main, period, stones if period else 0)
+        self._start = None if self._is_untimed else start
         self._counts_periods = False
         self.restart()
 

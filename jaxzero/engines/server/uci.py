@@ -1,7 +1,7 @@
 """Serves an agent for chess or Gardner chess over the Universal Chess Interface (UCI)."""
 
 import importlib.metadata
-import os
+import itertools
 import re
 from collections.abc import Callable
 from typing import NamedTuple
@@ -94,7 +94,9 @@ class UciServer:
         options.append("option name Ponder type check default false")
         if (variant := self._game.variant) != "chess":
             options.append(f"option name UCI_Variant type combo default {variant} var {variant}")
-        name = " ".join(["jaxzero", importlib.metadata.version("jaxzero"), *self._served.name.split()])
+        name = " ".join(
+            ["jaxzero", importlib.metadata.version("jaxzero"), *self._served.name.split()]
+        )
         self._console.write(f"id name {name}", "id author the jaxzero authors", *options, "uciok")
 
     def _is_ready(self, _: list[str]) -> None:
@@ -146,7 +148,7 @@ class UciServer:
         if fen != self._fen or not self._states:
             self._states = [self._game.playable(self._game.state_of(fen))]
             self._fen, self._moves = fen, []
-        shared = len(os.path.commonprefix([self._moves, moves]))
+        shared = sum(itertools.takewhile(bool, map(str.__eq__, self._moves, moves)))
         del self._moves[shared:], self._states[shared + 1 :]
         for move in moves[shared:]:
             state = self._states[-1]
