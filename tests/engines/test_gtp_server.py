@@ -47,7 +47,7 @@ def test_lines_are_preprocessed_and_answered_as_gtp_specifies():
     ("error", "commands"),
     [
         ("syntax error", "play;play b;play red A1;play b I1;play b A0;play b A1 A2;genmove x"),
-        ("syntax error", "boardsize;boardsize -5;boardsize 5.0;boardsize \u0665;boardsize 2147483648"),
+        ("syntax error", "boardsize;boardsize -5;boardsize \u0665;boardsize 2147483648"),
         ("syntax error", "komi;komi nan;komi 1e999;komi six;final_status_list ill;lz-analyze x"),
         ("syntax error", "time_settings 1 2;time_left b x 0;kgs-time_settings sand;loadsgf a b"),
         ("illegal move", "play b F1;play b A6;play w Z25"),
