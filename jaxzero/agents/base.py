@@ -17,6 +17,8 @@ from jaxzero.errors import UserError
 if TYPE_CHECKING:
     import mctx
 
+    from jaxzero.agents.trained import SearchParts
+
 
 class Decision(NamedTuple):
     """An agent's choice in each of a batch of `B` games that have `A` actions."""
@@ -73,6 +75,8 @@ class Agent(NamedTuple):
     """Whether the values in the agent's decisions are real estimates, and not just filler."""
     engine: Engine | None = None
     """The outside program that plays, if any. It needs whole games, so `act` is then not used."""
+    search: "SearchParts | None" = None
+    """What a built-in searching agent is made of, so that a `Thinker` can pace its search."""
 
 
 def memoryless_agent(

@@ -1,24 +1,40 @@
 """Lets any agent think about one position at a time, as a program that plays people must."""
 
 import functools
+import math
+import time
 from collections.abc import Callable
 
 import jax
+import jax.numpy as jnp
+import mctx
 import numpy as np
+from jax import Array
 from numpy.typing import ArrayLike
 
+from jaxzero._utils.aliases import Params
 from jaxzero._utils.trees import take_rows
-from jaxzero.agents.base import Agent, legal_actions
-from jaxzero.agents.thoughts import Candidate, Thought, thought_of
+from jaxzero.agents.base import Agent, Decision, legal_actions
+from jaxzero.agents.sliced_search import SIMULATIONS_FOR_MANY_LEAVES, SlicedSearch
+from jaxzero.agents.thoughts import Candidate, Thought, TreeSummary, summarise, thought_of
+from jaxzero.agents.trained import SearchParts, network_agent
 from jaxzero.envs.base import Env, State, moves_left
 from jaxzero.envs.batched import BatchedEnv, Games, TimeStep
 from jaxzero.errors import UserError
 
-__all__ = ["Candidate", "Thinker", "Thought"]
+__all__ = ["Candidate", "Thinker", "Thought", "thinking_agent"]
+
+REPORT_SECONDS = 0.2
+"""The time between two reports of a search that is under way."""
 
 
 class Thinker:
     """An agent that thinks about one position at a time. Only one thread may use it at once.
+
+    A trained agent that plays by PUCT on the rules of a game with no chance gets a search that can
+    stop at any time, evaluates several leaves at once, and keeps its tree from move to move. Any
+    other agent makes its usual decision. If that is a trained agent's search, and has so far always
+    taken longer than the time given, its raw network answers instead.
 
     Args:
         env: The game.
@@ -28,18 +44,25 @@ class Thinker:
 
     def __init__(self, env: Env, agent: Agent, seed: int = 0) -> None:
         self.env, self.agent = env, agent
-        self._key = jax.random.key(seed)
-        self._carry = agent.init(1)
+        self._parts = parts = _parts_of(agent)
+        self._search = SlicedSearch(parts, agent.params) if parts and parts.can_pause else None
+        self._seed, self._decisions = seed, 0
+        self._usual_seconds = math.inf
+        self.new_game()
 
     def warm_up(self) -> None:
         """Compiles all that `think` needs, so that the first move costs no more than the others."""
-        start = BatchedEnv(self.env).init(self._key, 1).state
-        self.think(take_rows(start, 0), simulations=1)
+        start = take_rows(_start_of(BatchedEnv(self.env)), 0)
+        self.think(start, simulations=1)
+        if self._parts is not None:
+            self.think(start, simulations=SIMULATIONS_FOR_MANY_LEAVES, should_stop=lambda: True)
+            self.think(start, simulations=1, seconds=0)
         self.new_game()
 
     def new_game(self) -> None:
         """Forgets all earlier positions."""
-        self._carry = self.agent.init(1)
+        self._carry = None if self._search else self.agent.init(1)
+        self._may_reuse = False
 
     def think(
         self,
@@ -54,16 +77,15 @@ class Thinker:
     ) -> Thought:
         """Thinks until the first of the given limits is reached, and always finds a legal action.
 
-        With neither `simulations` nor `seconds`, the agent's own number of simulations applies. An
-        agent whose search cannot be interrupted makes its usual decision.
+        With neither `simulations` nor `seconds`, the agent's own number of simulations applies. A
+        search also ends when its tree is full or its position is solved.
 
         Args:
             state: One unfinished position with a player to move, and no batch axis.
             simulations: The most simulations, counting those kept from earlier moves.
-            seconds: The most time. With `math.inf`, it thinks until `should_stop`, or until the
-                tree is full or the position is solved.
+            seconds: The most time. It may be `math.inf`, to think until `should_stop`.
             should_stop: A function that is asked every few milliseconds whether to stop.
-            report: A function that is given the opinion so far, a few times a second and at the end.
+            report: A function that is given the opinion so far, now and then and at the end.
             allowed: bool `[A]`: the actions to choose among. The default is all legal ones.
             moves: The number of moves played so far, for an agent that reads `TimeStep.moves`.
 
@@ -73,20 +95,80 @@ class Thinker:
         Raises:
             UserError: If no allowed action is legal.
         """
+        began, limit = time.monotonic(), math.inf if seconds is None else seconds
         legal = moves_left(state) & (True if allowed is None else np.asarray(allowed, bool))
         if not legal.any():
             raise UserError("there is no move to think about; allow a legal move of a live game")
-        now = _timestep(BatchedEnv(self.env), state, legal, np.int32(moves))
-        self._key, key = jax.random.split(self._key)
-        decision, self._carry = self.agent.act(self.agent.params, self._carry, key, now)
-        legal_actions(decision, now)
-        thought = thought_of(self.env, take_rows(decision, 0), legal)
+        if (search := self._search) is None or self._parts is None:
+            thought = self._decide(_timestep(BatchedEnv(self.env), state, legal, moves), limit)
+        else:
+            if simulations is None:
+                simulations = self._parts.config.simulations if seconds is None else search.capacity
+            search.start(take_rows(state._replace(legal=legal), None), reuse=self._may_reuse)
+            self._may_reuse, reported = True, began
+            for _ in search.slices(max(simulations, 1), deadline=began + limit):
+                if should_stop is not None and should_stop():
+                    break
+                if report is not None and time.monotonic() > reported + REPORT_SECONDS:
+                    report(search.thought())
+                    reported = time.monotonic()
+            thought = search.thought()
         if report is not None:
             report(thought)
         return thought
 
+    def _decide(self, now: TimeStep, seconds: float) -> Thought:
+        """Asks an agent whose decision cannot be interrupted."""
+        agent, began = self.agent, time.monotonic()
+        key = jax.random.fold_in(jax.random.key(self._seed), self._decisions)
+        if self._parts is not None and seconds < self._usual_seconds < math.inf:
+            return thought_of(self.env, _without_search(self._parts, agent.params, key, now), None)
+        decision, self._carry = agent.act(agent.params, self._carry, key, now)
+        legal_actions(decision, now)
+        if self._decisions > 0:  # The first decision includes compilation.
+            self._usual_seconds = min(self._usual_seconds, time.monotonic() - began)
+        self._decisions += 1
+        summary = None if decision.tree is None else _summarise_first(decision.tree)
+        return thought_of(self.env, decision, summary)
+
+
+def thinking_agent(env: Env, agent: Agent) -> Agent:
+    """Returns a form of `agent` for a single game, which uses a `Thinker` where that is faster.
+
+    One tree serves every seat in which the result plays. Its decisions hold no tree.
+    """
+    if (parts := _parts_of(agent)) is None or not parts.can_pause:
+        return agent
+    thinker = Thinker(env, agent)
+
+    def act(params: None, carry: None, key: Array, timestep: TimeStep) -> tuple[Decision, None]:
+        thought = thinker.think(take_rows(timestep.state, 0))
+        return take_rows(Decision(thought.action, thought.policy, thought.value), None), None
+
+    return Agent(act)
+
+
+def _parts_of(agent: Agent) -> SearchParts | None:
+    return agent.search if agent.search is not None and agent.search.act is agent.act else None
+
 
 @functools.partial(jax.jit, static_argnums=0)
-def _timestep(batched: BatchedEnv, state: State, legal: np.ndarray, moves: np.int32) -> TimeStep:
-    now = batched.observe(jax.tree.map(lambda x: x[None], Games(state, moves)))
+def _start_of(batched: BatchedEnv) -> State:
+    return batched.init(jax.random.key(0), 1).state
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _timestep(batched: BatchedEnv, state: State, legal: Array, moves: Array) -> TimeStep:
+    now = batched.observe(jax.tree.map(lambda x: x[None], Games(state, jnp.int32(moves))))
     return now._replace(legal=legal[None], state=now.state._replace(legal=legal[None]))
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _without_search(parts: SearchParts, params: Params, key: Array, now: TimeStep) -> Decision:
+    now = now._replace(legal=parts.roots(now.state).legal)
+    return network_agent(parts.env, parts.apply, params).act(params, None, key, now)[0]
+
+
+@jax.jit
+def _summarise_first(trees: mctx.Tree) -> TreeSummary:
+    return summarise(jax.tree.map(lambda x: x[0], trees))

@@ -2,12 +2,19 @@
 
 from typing import NamedTuple
 
+import jax
+import jax.numpy as jnp
 import mctx
 import numpy as np
+from jax import Array
 
 from jaxzero.agents.base import Decision
 from jaxzero.envs.base import CHANCE, Env, State
 from jaxzero.search.nodes import ROOT
+
+MAX_VARIATIONS = 64
+"""The most visited actions get a principal variation, up to this many of them."""
+MAX_VARIATION_MOVES = 32
 
 
 class Candidate(NamedTuple):
@@ -41,36 +48,53 @@ class Thought(NamedTuple):
     """How many of the simulations were kept from earlier moves."""
 
 
-def thought_of(env: Env, decision: Decision, legal: np.ndarray) -> Thought:
-    """Reads a decision that is on the host and has no batch axis. `legal` is bool `[A]`."""
-    action, value, tree = int(decision.action), float(decision.value), decision.tree
-    policy = np.asarray(decision.policy)
-    if tree is None:
-        visits, priors, values = np.zeros(len(legal), int), policy, np.full(len(legal), value)
-        shown = legal & (policy > 0)
+class TreeSummary(NamedTuple):
+    """What a thought needs of a search tree, which is far less to copy to the host."""
+
+    visits: Array
+    """int32 `[A]`: the visits of the root's actions."""
+    q: Array
+    """float32 `[A]`: their Q-values, in units of the game's `max_return`."""
+    priors: Array
+    """float32 `[A]`: their probabilities before the search."""
+    variations: Array
+    """int32 `[variations, moves]`: the lines of the most visited actions, padded with -1."""
+
+
+def summarise(tree: mctx.Tree) -> TreeSummary:
+    """Returns the summary of a tree that has no batch axis."""
+
+    def follow(edge: tuple[Array, Array], _: None) -> tuple[tuple[Array, Array], Array]:
+        child, states = tree.children_index[edge], tree.embeddings
+        replies = tree.children_visits[child]
+        goes_on = (edge[1] >= 0) & (tree.children_discounts[edge] != 0) & replies.any(axis=1)
+        if isinstance(states, State):
+            goes_on &= states.player[child] != CHANCE
+        return (child, jnp.where(goes_on, replies.argmax(axis=1), -1)), edge[1]
+
+    visits = tree.children_visits[ROOT]
+    _, first = jax.lax.top_k(visits, min(len(visits), MAX_VARIATIONS))
+    _, moves = jax.lax.scan(follow, (jnp.full_like(first, ROOT), first), length=MAX_VARIATION_MOVES)
+    priors = jax.nn.softmax(tree.children_prior_logits[ROOT])
+    return TreeSummary(visits, tree.qvalues(ROOT), priors, moves.T)
+
+
+def thought_of(env: Env, decision: Decision, summary: TreeSummary | None) -> Thought:
+    """Reads a decision for a batch of one, and the summary of its tree if it came from a search."""
+    [action], [value] = np.asarray(decision.action).tolist(), np.asarray(decision.value).tolist()
+    [policy] = np.array(decision.policy)
+    if summary is None:
+        visits, values, priors = np.zeros(len(policy), int), np.full(len(policy), value), policy
+        shown, lines = policy > 0, {}
     else:
-        actions = ROOT, slice(len(legal))
-        visits, logits = tree.children_visits[actions], tree.children_prior_logits[actions]
-        priors = np.exp(logits - np.logaddexp.reduce(logits))
-        q = tree.children_rewards + tree.children_discounts * tree.children_values
-        values, shown = np.where(visits > 0, env.max_return * q[actions], value), visits > 0
-    others = [move for move in np.lexsort((-priors, -visits)).tolist() if shown[move]]
-    candidates = tuple(
-        Candidate(
-            move, int(visits[move]), float(values[move]), float(priors[move]), _line(tree, move)
-        )
-        for move in dict.fromkeys([action, *others])
-    )
+        visits, q, priors, variations = map(np.asarray, summary)
+        shown, values = visits > 0, np.where(visits > 0, env.max_return * q, value)
+        lines = {int(line[0]): tuple(line[line >= 0].tolist()) for line in variations}
+
+    def candidate(move: int) -> Candidate:
+        line = lines.get(move, (move,))
+        return Candidate(move, int(visits[move]), float(values[move]), float(priors[move]), line)
+
+    order = np.lexsort((-priors, -visits))
+    candidates = tuple(map(candidate, dict.fromkeys([action, *order[shown[order]].tolist()])))
     return Thought(action, value, int(visits.sum()), candidates, policy)
-
-
-def _line(tree: mctx.Tree | None, action: int) -> tuple[int, ...]:
-    """Returns `action` and the most visited actions after it, while players are to move."""
-    line, node = [action], ROOT
-    while tree is not None and tree.children_discounts[node, line[-1]] != 0:
-        node, states = int(tree.children_index[node, line[-1]]), tree.embeddings
-        is_chance = isinstance(states, State) and states.player[node] == CHANCE
-        if is_chance or not tree.children_visits[node].any():
-            break
-        line.append(int(tree.children_visits[node].argmax()))
-    return tuple(line)

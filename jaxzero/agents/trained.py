@@ -1,6 +1,8 @@
 """Agents that play with a policy and value network, or with a learned model of the game."""
 
+import dataclasses
 import functools
+from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
@@ -9,14 +11,49 @@ from jax import Array
 
 from jaxzero._utils.aliases import Params
 from jaxzero._utils.masks import mask_logits
+from jaxzero._utils.trees import select
 from jaxzero.agents.base import Agent, Decision, memoryless_agent
-from jaxzero.envs.base import Env
+from jaxzero.envs.base import Env, State, has_chance
 from jaxzero.envs.batched import TimeStep
 from jaxzero.networks.base import Apply
 from jaxzero.networks.world_model import WorldModel
 from jaxzero.search.config import SearchConfig
 from jaxzero.search.learned import make_learned_planner
 from jaxzero.search.planner import Plan, blank_trees, make_planner, require_trees_fit
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class SearchParts:
+    """The parts of a searching agent, from which a `Thinker` builds a search that it can pause."""
+
+    env: Env
+    apply: Apply
+    config: SearchConfig
+    discount: float
+    prepare: Callable[[State], State] | None = None
+    learned: bool = False
+    """Whether the agent searches a learned model, and not the rules."""
+    act: object = None
+    """The agent's `act`. These parts say nothing of an agent in which that has been replaced."""
+
+    @property
+    def can_pause(self) -> bool:
+        """Whether the search is PUCT with no noise, on the rules of a game that has no chance."""
+        config = self.config
+        is_plain_puct = (config.policy, config.loop, config.dirichlet_fraction) == (
+            "puct",
+            "fast",
+            0,
+        )
+        return is_plain_puct and not self.learned and not has_chance(self.env)
+
+    def roots(self, states: State) -> State:
+        """Prepares a batch of positions for a search, leaving each some of its own legal actions."""
+        if self.prepare is None:
+            return states
+        prepared: State = jax.vmap(self.prepare)(states)
+        legal = prepared.legal & states.legal
+        return prepared._replace(legal=select(legal.any(axis=1), legal, states.legal))
 
 
 def network_agent(env: Env, apply: Apply, params: Params) -> Agent:
@@ -55,7 +92,12 @@ def network_agent(env: Env, apply: Apply, params: Params) -> Agent:
 
 
 def search_agent(
-    env: Env, apply: Apply, params: Params, config: SearchConfig, discount: float
+    env: Env,
+    apply: Apply,
+    params: Params,
+    config: SearchConfig,
+    discount: float,
+    prepare: Callable[[State], State] | None = None,
 ) -> Agent:
     """Makes an agent that plays the best action found by a tree search of the game's rules.
 
@@ -65,21 +107,25 @@ def search_agent(
         params: The weights to pass to `apply`.
         config: The search's settings. Proofs (MCTS-Solver) are on unless it turns them off.
         discount: The discount per move.
+        prepare: A pure function of one state, whose result is searched in that state's place. It
+            may narrow `legal`, but not to nothing: the state then keeps its own.
 
     Returns:
         An agent whose carry is its last search tree if `config.reuse` is set, and otherwise `None`.
     """
     config = config.for_an_agent()
     planner = make_planner(env, apply, config, discount=discount)
+    parts = SearchParts(env, apply, config, discount, prepare)
 
     def act(
         params: Params, tree: mctx.Tree | None, key: Array, timestep: TimeStep
     ) -> tuple[Decision, mctx.Tree | None]:
         require_trees_fit(env, config, len(timestep.legal))
-        plan = planner(params, key, timestep.state, tree)
+        plan = planner(params, key, parts.roots(timestep.state), tree)
         return _to_decision(env, plan), plan.tree if config.reuse else None
 
-    return Agent(jax.jit(act), params, init=functools.partial(blank_trees, env, config))
+    init = functools.partial(blank_trees, env, config)
+    return _with_parts(Agent(jax.jit(act), params, init), parts)
 
 
 def learned_search_agent(
@@ -97,7 +143,12 @@ def learned_search_agent(
         require_trees_fit(env, config, len(timestep.legal), latent)
         return _to_decision(env, planner(params, key, timestep.observation, timestep.legal))
 
-    return memoryless_agent(decide, params)
+    parts = SearchParts(env, network.evaluate, config, discount, learned=True)
+    return _with_parts(memoryless_agent(decide, params), parts)
+
+
+def _with_parts(agent: Agent, parts: SearchParts) -> Agent:
+    return agent._replace(search=dataclasses.replace(parts, act=agent.act))
 
 
 def _to_decision(env: Env, plan: Plan) -> Decision:

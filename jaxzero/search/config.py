@@ -9,6 +9,7 @@ MAX_SIMULATIONS = 20_000
 Simulations = Annotated[
     int, Bounds(1, MAX_SIMULATIONS, f"a whole number from 1 to {MAX_SIMULATIONS}")
 ]
+Leaves = Annotated[int, Bounds(0, 1024, "a whole number from 0 to 1024")]
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -61,6 +62,10 @@ class SearchConfig(Config):
     reuse: bool = False
     """Whether PUCT search starts from the last search's subtree (tree reuse). Inherited visits
     count towards the simulations. Not for MuZero."""
+    leaves: Leaves = 0
+    """Number of leaves of a tree that PUCT search evaluates in each call of the network, by virtual
+    loss. With 0, `play` and `engine` choose it, and other searches take one leaf at a time. A game
+    with chance always takes one."""
 
     @property
     def outcomes_drawn(self) -> int:
@@ -83,4 +88,8 @@ class SearchConfig(Config):
         if self.reuse and (self.policy, self.loop) != ("puct", "fast"):
             raise SettingError(
                 "reuse", "it needs AlphaZero, with policy 'puct' and loop 'fast'; set those too"
+            )
+        if self.leaves > 1 and (self.policy, self.loop) != ("puct", "fast"):
+            raise SettingError(
+                "leaves", "more than 1 needs policy 'puct' and loop 'fast'; set those too"
             )

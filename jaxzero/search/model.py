@@ -13,6 +13,7 @@ from jaxzero._utils.masks import MASKED, mask_logits
 from jaxzero._utils.trees import select
 from jaxzero.envs.base import Env, State
 from jaxzero.envs.batched import BatchedEnv, awaits_chance, unpaid
+from jaxzero.networks.base import Apply
 from jaxzero.search.chance import SampledChanceEnv
 from jaxzero.search.config import SearchConfig
 
@@ -37,6 +38,16 @@ def apply_temperature(logits: Array, config: SearchConfig) -> Array:
     The result stays above `MASKED`, so an action that the network masks is not taken to be illegal.
     """
     return jnp.maximum(logits.astype(jnp.float32) / config.prior_temperature, MASKED / 2)
+
+
+def network_model(env: Env, apply: Apply, config: SearchConfig, discount: float) -> Model:
+    """Returns the `game_model` in which the network `apply` evaluates the positions."""
+
+    def evaluate(params: Params, key: Array, state: State) -> tuple[Array, Array]:
+        logits, value, *_ = apply(params, jax.vmap(env.observe)(state))
+        return apply_temperature(logits, config), value
+
+    return game_model(env, evaluate, config, discount)
 
 
 def game_model(env: Env, evaluate: Evaluator, config: SearchConfig, discount: float = 1.0) -> Model:

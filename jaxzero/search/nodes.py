@@ -77,7 +77,7 @@ def make_leaf(
     )
 
 
-def single_node_tree(node: Node, invalid_actions: Array, extra_data: PyTree) -> mctx.Tree:
+def single_node_tree(node: Node, invalid_actions: Array | None, extra_data: PyTree) -> mctx.Tree:
     """Returns an unbatched tree that holds only `node`, to pass to mctx's selection functions.
 
     The Q-values are stored as rewards with a discount of 0, so that `tree.qvalues` returns them.
@@ -98,6 +98,48 @@ def single_node_tree(node: Node, invalid_actions: Array, extra_data: PyTree) -> 
         embeddings=None,
         root_invalid_actions=invalid_actions,
         extra_data=extra_data,
+    )
+
+
+def unexpanded_nodes(evaluated: mctx.RootFnOutput) -> mctx.Tree:
+    """Returns an unbatched tree whose nodes are the `evaluated` positions, with no links."""
+    logits, value = evaluated.prior_logits, evaluated.value
+    no_parent = jnp.full(len(value), mctx.Tree.NO_PARENT, jnp.int32)
+    return mctx.Tree(
+        node_visits=jnp.ones_like(no_parent),
+        raw_values=value,
+        node_values=value,
+        parents=no_parent,
+        action_from_parent=no_parent,
+        children_index=jnp.full(logits.shape, mctx.Tree.UNVISITED, jnp.int32),
+        children_prior_logits=logits,
+        children_visits=jnp.zeros(logits.shape, jnp.int32),
+        children_rewards=jnp.zeros_like(logits),
+        children_discounts=jnp.zeros_like(logits),
+        children_values=jnp.zeros_like(logits),
+        embeddings=evaluated.embedding,
+        root_invalid_actions=None,
+        extra_data=None,
+    )
+
+
+def nodes_at(tree: mctx.Tree, index: Array) -> Node:
+    """Returns the nodes `[L, ...]` at `index` `[L]` of an unbatched tree, with no frontiers."""
+    rows = jax.tree.map(lambda x: x[index], tree.replace(embeddings=None))
+    from_parent = rows.parents, rows.action_from_parent
+    return Node(
+        logits=rows.children_prior_logits,
+        q=rows.children_rewards + rows.children_discounts * rows.children_values,
+        child_visits=rows.children_visits,
+        frontier=jnp.zeros_like(rows.children_index),
+        raw_value=rows.raw_values,
+        value=rows.node_values,
+        visits=rows.node_visits,
+        parent=rows.parents,
+        action=rows.action_from_parent,
+        reward=tree.children_rewards[from_parent],
+        discount=tree.children_discounts[from_parent],
+        bounds=rows.extra_data.bounds if isinstance(rows.extra_data, ProvenBounds) else None,
     )
 
 

@@ -1,6 +1,5 @@
 """Planners, which search a batch of positions and return actions, policies and values."""
 
-import functools
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -18,7 +17,8 @@ from jaxzero.errors import UserError
 from jaxzero.networks.base import Apply
 from jaxzero.search.config import SearchConfig
 from jaxzero.search.fast_loop import fast_loop
-from jaxzero.search.model import Model, apply_temperature, game_model
+from jaxzero.search.leaves import LeafBatchSearch, leaf_batch_loop
+from jaxzero.search.model import Model, network_model
 from jaxzero.search.nodes import ROOT, from_tree
 from jaxzero.search.own_policy import MctxPolicy, restrict_to_legal
 from jaxzero.search.paths import WINDOW
@@ -128,14 +128,11 @@ def make_planner(
         raise UserError("a policy of your own cannot reuse its trees; turn reuse off")
     if config.proofs == "on" and policy is not None:
         raise UserError("a policy of your own cannot use proofs; set proofs to 'auto'")
+    if config.leaves > 1 and policy is not None:
+        raise UserError("a policy of your own takes one leaf at a time; set leaves to 1")
     proofs = Proofs(discount) if config.proofs == "on" else None
     legal_policy = None if policy is None else restrict_to_legal(policy)
-
-    def evaluate(params: Params, key: Array, state: State) -> tuple[Array, Array]:
-        logits, value, *_ = apply(params, jax.vmap(env.observe)(state))
-        return apply_temperature(logits, config), value
-
-    model = game_model(env, evaluate, config, discount)
+    model = network_model(env, apply, config, discount)
 
     def plan(params: Params, key: Array, state: State, previous: mctx.Tree | None = None) -> Plan:
         root = model.root_fn(params, key, state)
@@ -183,16 +180,24 @@ def run_search(
         proofs: The rules for proven results, if the search is to use them.
     """
     if policy is None:
-        fast = functools.partial(fast_loop, params, model, inherited=subtrees, proofs=proofs)
-        make_loop = fast if config.loop == "fast" else lambda *rules: jax.lax.fori_loop
+
+        def make_loop(
+            at_root: mctx.RootActionSelectionFn, interior: mctx.InteriorActionSelectionFn
+        ) -> mctx.LoopFn:
+            if config.loop == "mctx":
+                return jax.lax.fori_loop
+            if config.leaves > 1 and model.is_chance(root.embedding) is None:
+                return leaf_batch_loop(params, LeafBatchSearch(model, config, proofs), subtrees)
+            return fast_loop(params, model, at_root, interior, subtrees, proofs)
+
         built_in = {"gumbel": gumbel_policy, "puct": puct_policy}[config.policy]
         output = built_in(params, key, root, model.recurrent_fn, make_loop, config)
     else:
         output = policy(params, key, root, model.recurrent_fn, invalid_actions=~legal)
-    return _make_plan(output, legal.shape[1], subtrees, proofs)
+    return make_plan(output, legal.shape[1], subtrees, proofs)
 
 
-def _make_plan(
+def make_plan(
     output: mctx.PolicyOutput, num_actions: int, subtrees: mctx.Tree | None, proofs: Proofs | None
 ) -> Plan:
     """Reads the plan from the roots of a finished search."""

@@ -53,14 +53,17 @@ class Proofs:
         return jnp.stack([ends.min(axis=2), ends.max(axis=2)], axis=2)
 
     def update_bounds(self, node: Node, action: Array, bounds: Array) -> Node:
-        """Stores new `bounds` `[B, 2, 2]` for `action` `[B]`, and recomputes the node's value.
-
-        A player's value becomes the mean over the actions that are still open, so that a refuted
-        action stops counting. Every node's value is then clipped to its own bounds.
-        """
+        """Stores new `bounds` `[B, 2, 2]` for `action` `[B]`, and recomputes the node's value."""
         taken = jnp.arange(node.q.shape[1]) == action[:, None]
         edges = jnp.where(taken[..., None, None], bounds[:, None], _edge_bounds(node))
-        node = node._replace(bounds=edges)
+        return self.revalued(node._replace(bounds=edges))
+
+    def revalued(self, node: Node) -> Node:
+        """Returns `node` with the value that its edges imply.
+
+        A player's value is the mean over the actions that are still open, so that a refuted action
+        stops counting. Every node's value is then clipped to its own bounds.
+        """
         visits = node.child_visits * _open_actions(node, self._value_pair)
         value = (node.raw_value + jnp.sum(visits * node.q, axis=1)) / (1 + visits.sum(axis=1))
         if node.chance is not None:
@@ -70,12 +73,15 @@ class Proofs:
 
     def select_action(self, node: Node, rule: Callable[[Node], Array]) -> Array:
         """Selects an action `[B]` by `rule`, which sees only the actions worth simulating."""
+        return rule(self.narrowed(node))
+
+    def narrowed(self, node: Node) -> Node:
+        """Returns `node` as if only the actions worth simulating were legal."""
         candidates = self._candidates(node)
-        shown = node._replace(
+        return node._replace(
             logits=jnp.where(candidates, node.logits, MASKED),
             child_visits=node.child_visits * candidates,
         )
-        return rule(shown)
 
     def allows(self, node: Node, action: Array) -> Array:
         """Returns bool `[B]`: whether `select_action` could choose `action` `[B]`."""

@@ -1,8 +1,6 @@
 """Subtree reuse, against a search in plain Python."""
 
-import dataclasses
 import functools
-import math
 
 import jax
 import numpy as np
@@ -11,66 +9,8 @@ import pytest
 
 import jaxzero as jz
 from jaxzero.search.planner import blank_trees
+from tests.search.plain_search import CONFIG, SIMULATIONS, WEIGHTS, PlainNode, assert_same_tree
 from tests.support import CONNECT_FOUR, KEY, TIC_TAC_TOE, at, constant_network, linear_network, tiny
-
-SIMULATIONS = 40
-CONFIG = jz.SearchConfig(policy="puct", simulations=SIMULATIONS, dirichlet_fraction=0, reuse=True)
-WEIGHTS = np.random.default_rng(0).normal(0, 0.3, (84, 8)).astype(np.float32)
-WEIGHTS[:, 7] /= 3
-
-
-@dataclasses.dataclass
-class PlainNode:
-    game: object
-
-    def __post_init__(self):
-        cells = np.array([list(row) for row in str(self.game).split()])
-        mover = self.game.current_player()
-        output = np.stack([cells == "xo"[mover], cells == "xo"[1 - mover]], -1).ravel() @ WEIGHTS
-        self.prior = {a: math.exp(output[a]) for a in self.game.legal_actions()}
-        self.total, self.visits, self.children = math.tanh(output[7]), 1, {}
-
-    def score(self, action):
-        child = self.children.get(action)
-        q, visits = (
-            (-child.total / child.visits, child.visits) if child else (self.total / self.visits, 0)
-        )
-        constant = CONFIG.exploration + math.log((self.visits + 19653) / 19652)
-        prior = self.prior[action] / sum(self.prior.values())
-        return q + constant * prior * math.sqrt(self.visits) / (visits + 1)
-
-    def simulate(self):
-        action = max(self.prior, key=self.score)
-        if action in self.children:
-            value = -self.children[action].simulate()
-        else:
-            assert not self.game.child(action).is_terminal()
-            self.children[action] = PlainNode(self.game.child(action))
-            value = -self.children[action].total
-        self.total, self.visits = self.total + value, self.visits + 1
-        return value
-
-    def top_up(self):
-        while self.visits <= SIMULATIONS:
-            self.simulate()
-        return self
-
-    def after(self, moves):
-        if not moves:
-            return self
-        child = self.children.get(action := int(moves[0]) - 1)
-        return (child or PlainNode(self.game.child(action))).after(moves[1:])
-
-
-def assert_same_tree(tree, index, node):
-    assert tree.node_visits[index] == node.visits
-    assert tree.node_values[index] == pytest.approx(node.total / node.visits, abs=1e-4)
-    assert np.flatnonzero(tree.children_index[index] >= 0).tolist() == sorted(node.children)
-    for action, child in node.children.items():
-        below = tree.children_index[index, action]
-        assert (tree.parents[below], tree.action_from_parent[below]) == (index, action)
-        assert tree.children_visits[index, action] == child.visits
-        assert_same_tree(tree, below, child)
 
 
 def test_trees_grow_on_as_they_do_in_plain_python():
