@@ -108,7 +108,7 @@ def score(env: jz.Env, ours: Timed, theirs: Timed, games: int, opening: int) -> 
         now = jax.device_get(observe(game))
         while not now.finished[0]:
             action = (ours if now.player[0] == seat else theirs)(now)
-            now = jax.device_get(observe(game := advance(game, np.int32([action]), key)))
+            now = jax.device_get(observe(game := advance(game, np.array([action]), key)))
             returns[number] += now.rewards[0, seat]
     wins, draws = np.sum(returns > 0), np.sum(returns == 0)
     low, high = wilson_interval(share := (wins + draws / 2) / games, games)

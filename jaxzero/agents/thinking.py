@@ -143,7 +143,8 @@ def thinking_agent(env: Env, agent: Agent) -> Agent:
 
     def act(params: None, carry: None, key: Array, timestep: TimeStep) -> tuple[Decision, None]:
         thought = thinker.think(take_rows(timestep.state, 0))
-        return take_rows(Decision(thought.action, thought.policy, thought.value), None), None
+        choice = take_rows((thought.action, thought.policy, thought.value), None)
+        return Decision(*jax.device_put(choice)), None
 
     return Agent(act)
 

@@ -40,15 +40,11 @@ class SearchParts:
     def can_pause(self) -> bool:
         """Whether the search is PUCT with no noise, on the rules of a game that has no chance."""
         config = self.config
-        is_plain_puct = (config.policy, config.loop, config.dirichlet_fraction) == (
-            "puct",
-            "fast",
-            0,
-        )
-        return is_plain_puct and not self.learned and not has_chance(self.env)
+        is_puct = (config.policy, config.loop) == ("puct", "fast")
+        return is_puct and not (config.dirichlet_fraction or self.learned or has_chance(self.env))
 
     def roots(self, states: State) -> State:
-        """Prepares a batch of positions for a search, leaving each some of its own legal actions."""
+        """Prepares a batch of positions for a search. Each keeps some of its legal actions."""
         if self.prepare is None:
             return states
         prepared: State = jax.vmap(self.prepare)(states)

@@ -8,6 +8,7 @@ from typing import Literal, Self
 import numpy as np
 
 from jaxzero.agents.outside import RESIGN, EngineConfig
+from jaxzero.agents.thinking import thinking_agent
 from jaxzero.config.base import Whole, checked
 from jaxzero.envs.base import CHANCE, Env, moves_left
 from jaxzero.errors import UserError
@@ -62,7 +63,7 @@ class HumanGame:
         if game.num_players != 2:
             raise UserError(f"{game.name} is not a game for two; watch it with eval --video")
         started = cls(number, share, [])
-        started._play_agents_moves(Game.start(game, [agent, agent], seed))
+        started._play_agents_moves(Game.start(game, [thinking_agent(game, agent)] * 2, seed))
         if not started.game.finished:  # Compile a move now, and not while the person waits for one.
             started.game.after(started.game.choice(random_share=1))
         return started

@@ -11,6 +11,7 @@ from jax import Array
 from jaxzero._utils.aliases import Observation, Params, PyTree
 from jaxzero._utils.masks import highest
 from jaxzero._utils.memory import require_room, size_in_bytes
+from jaxzero._utils.trees import batch_size
 from jaxzero.envs.base import Env, State, has_chance, require_plannable, state_spec
 from jaxzero.envs.batched import BatchedEnv
 from jaxzero.errors import UserError
@@ -243,7 +244,8 @@ def blank_trees(env: Env, config: SearchConfig, batch: int) -> mctx.Tree | None:
         return None
 
     def no_network(params: None, observations: Observation) -> tuple[Array, Array]:
-        return jnp.zeros((batch, env.num_actions)), jnp.zeros(batch)
+        count = batch_size(observations)
+        return jnp.zeros((count, env.num_actions)), jnp.zeros(count)
 
     def search(key: Array) -> mctx.Tree:
         start = BatchedEnv(env).init(key, batch).state

@@ -99,7 +99,7 @@ def prepare_root(
 def move_root(growing: GrowingTree, new: NewRoot) -> GrowingTree:
     """Returns the tree of the position that `prepare_root` was given.
 
-    Compile the two apart. XLA would copy a donated tree that one program first reads and then writes.
+    Compile the two apart. XLA would copy a donated tree that one program reads and then writes.
     """
     tree = growing.tree.replace(node_visits=new.node_visits, parents=new.parents)
     tree, guide = jax.tree.map(

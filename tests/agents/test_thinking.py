@@ -58,10 +58,9 @@ def clock(monkeypatch):
 def test_the_tree_follows_a_game_as_in_plain_python(thinker):
     """The steps are one move, the same position, two moves, and moves that leave the tree."""
     node, played = PlainNode(pyspiel.load_game("connect_four").new_initial_state()), ""
-    inherited = []
+    inherited, variation = [], ()
     for length, budget in (0, 40), (1, 60), (0, 100), (2, 50), (None, 30), (1, 45):
-        line = thought.candidates[0].variation[:length] if inherited else ()  # noqa: F821
-        moves = "767" if length is None else "".join(str(action + 1) for action in line)
+        moves = "767" if length is None else "".join(str(move + 1) for move in variation[:length])
         played, node = played + moves, node.after(moves)
         node.prior.pop(0, None)  # The agent prepares its roots so.
         if dropped := node.children.pop(0, None):
@@ -77,9 +76,11 @@ def test_the_tree_follows_a_game_as_in_plain_python(thinker):
             assert candidate.value == pytest.approx(-child.total / child.visits, abs=1e-4)
             for action in candidate.variation[1:]:
                 most = max(below.visits for below in child.children.values())
-                assert (child := child.children[action]).visits == most
+                child = child.children[action]
+                assert child.visits == most
             assert not child.children
         inherited.append(thought.inherited)
+        variation = thought.candidates[0].variation
     assert [count > 0 for count in inherited] == [False, True, True, True, False, True]
 
 

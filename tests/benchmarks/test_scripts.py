@@ -14,6 +14,7 @@ from benchmarks import (
     kill_and_resume,
     label_positions,
     muzero_options,
+    one_position,
     pgx_baseline,
     preset_curves,
     presets_against_revision,
@@ -62,6 +63,13 @@ def test_presets_against_revision(capsys):
         assert sorted([first, second], key=float) == [low, high]
     with pytest.raises(SystemExit, match="git has no jaxzero at 'no-such-revision'"):
         presets_against_revision.main("no-such-revision")
+
+
+def test_one_position(capsys):
+    one_position.main("connect-four", simulations=16, positions=2, games=2)
+    out = capsys.readouterr().out
+    assert re.search(r"several leaves: \S+ ms and 16 new simulations a move\n\S+x as fast", out)
+    assert re.findall(r"(\w+) trees score .* in 2", out) == ["fresh", "reused"]
 
 
 def test_device_parity(capsys, monkeypatch):

@@ -22,11 +22,13 @@ class PlainNode:
 
     def __post_init__(self):
         cells = np.array([list(row) for row in str(self.game).split()])
-        mover = self.game.current_player()
+        mover = len(self.game.history()) % 2
         output = np.stack([cells == "xo"[mover], cells == "xo"[1 - mover]], -1).ravel() @ WEIGHTS
         self.prior = {a: math.exp(output[a]) for a in self.game.legal_actions()}
         self.total, self.visits, self.children = math.tanh(output[7]), 1, {}
         self.pending = collections.Counter()
+        if self.game.is_terminal():
+            self.total = -max(self.game.returns())
 
     def score(self, action):
         child, pending = self.children.get(action), self.pending[action]
@@ -42,27 +44,31 @@ class PlainNode:
         return q + constant * prior * math.sqrt(total) / (visits + 1)
 
     def descend(self):
-        """The nodes and actions on the way to an edge that has no child."""
+        """The nodes and actions on the way to an edge that has no child, or that ends the game."""
         action = max(self.prior, key=self.score)
         self.pending[action] += 1
-        return [
-            (self, action),
-            *(self.children[action].descend() if action in self.children else []),
-        ]
+        child = self.children.get(action)
+        return [(self, action), *(child.descend() if child and child.prior else [])]
 
     def top_up(self, leaves=1, simulations=SIMULATIONS):
         while missing := max(simulations + 1 - self.visits, 0):
-            for path in [self.descend() for _ in range(min(leaves, missing))]:
+            paths = [self.descend() for _ in range(min(leaves, missing))]
+            known = [action in parent.children for *_, (parent, action) in paths]
+            for path, is_known in zip(paths, known, strict=True):
                 for node, _ in path:
                     node.pending.clear()
                 parent, action = path[-1]
-                if action not in parent.children:  # Otherwise the descent has collided.
-                    assert not parent.game.child(action).is_terminal()
-                    parent.children[action] = PlainNode(parent.game.child(action))
-                    value = parent.children[action].total
-                    for node, _ in reversed(path):
-                        value = -value
-                        node.total, node.visits = node.total + value, node.visits + 1
+                if is_known:
+                    leaf = parent.children[action]
+                    leaf.total, leaf.visits = leaf.total + leaf.total / leaf.visits, leaf.visits + 1
+                elif action in parent.children:  # The descent has collided with an earlier one.
+                    continue
+                else:
+                    leaf = parent.children[action] = PlainNode(parent.game.child(action))
+                value = leaf.total / leaf.visits
+                for node, _ in reversed(path):
+                    value = -value
+                    node.total, node.visits = node.total + value, node.visits + 1
         return self
 
     def after(self, moves):
@@ -74,6 +80,8 @@ class PlainNode:
 
 def assert_same_tree(tree, index, node):
     assert tree.node_visits[index] == node.visits
+    if node.game.is_terminal():  # Its result is the reward on the edge from its parent.
+        return
     assert tree.node_values[index] == pytest.approx(node.total / node.visits, abs=1e-4)
     assert np.flatnonzero(tree.children_index[index] >= 0).tolist() == sorted(node.children)
     for action, child in node.children.items():

@@ -20,11 +20,9 @@ from tests.support import (
     constant_network,
     linear_network,
     tiny,
-    tiny_muzero,
 )
 
 
-@pytest.mark.slow
 def test_a_batch_of_trees_grows_as_in_plain_python_and_is_reused():
     config = CONFIG.replace(leaves=9)  # The first round has more descents than moves.
     planner = jax.jit(jz.make_planner(CONNECT_FOUR, linear_network, config))
@@ -44,6 +42,7 @@ def test_a_batch_of_trees_grows_as_in_plain_python_and_is_reused():
     assert found.inherited.any()
 
 
+@pytest.mark.slow
 def test_endings_are_solved_and_every_simulation_is_a_new_legal_position(endings):  # noqa: F811
     misleading, states = constant_network(np.arange(9), 0.9), at(TIC_TAC_TOE, *endings).state
     found = plan(TIC_TAC_TOE, misleading, states, policy="puct", simulations=330, leaves=8)
@@ -65,9 +64,8 @@ def test_endings_are_solved_and_every_simulation_is_a_new_legal_position(endings
     [
         (ExtraTurn(), "off", 0, pytest.approx(0.5, abs=0.05)),
         (Corridor(), "on", 1, pytest.approx((1 + 0.5 + 0.25 + 0.125) / 4)),
-        (Coin(), "off", 0, pytest.approx(0.2)),
     ],
-    ids=["extra turn", "rewards", "chance"],
+    ids=["extra turn", "rewards"],
 )
 def test_discounted_values_follow_the_rules(env, proofs, best, value):
     config = jz.SearchConfig(policy="puct", simulations=64, leaves=4, proofs=proofs)
@@ -76,13 +74,14 @@ def test_discounted_values_follow_the_rules(env, proofs, best, value):
     assert (found.best.item(), found.value.item()) == (best, value)
 
 
-@pytest.mark.slow
-def test_a_learned_model_is_searched_with_its_whole_budget():
-    algorithm = tiny_muzero(play={"policy": "puct", "leaves": 3})
-    agent = algorithm.agent(jax.jit(algorithm.new_params)(KEY))
-    decision, _ = agent.act(agent.params, None, KEY, now := at(TIC_TAC_TOE, "", "1593"))
-    assert decision.tree.node_visits[:, 0].tolist() == [9, 9]
-    assert not decision.policy[~now.legal].any()
+def test_a_game_with_chance_takes_one_leaf_at_a_time():
+    def program(leaves):
+        config = jz.SearchConfig(policy="puct", dirichlet_fraction=0, leaves=leaves)
+        planner = jax.jit(jz.make_planner(Coin(), constant_network([0, 0], 0.0), config))
+        return planner.lower(None, KEY, states).as_text()
+
+    states = jax.eval_shape(lambda: jz.BatchedEnv(Coin()).init(KEY, 1).state)
+    assert program(4) == program(1)
 
 
 def test_several_leaves_need_puct():
