@@ -11,6 +11,8 @@ Start with `planner.py`, which joins the other modules:
 - `fast_loop.py` runs the simulations in place of mctx's loop. It stores the tree as in `nodes.py`
   and `embeddings.py`, selects actions with `selection.py`, and backs values up with `backup.py`.
 - `chance.py`, `proofs.py` and `reuse.py` add chance nodes, MCTS-Solver and subtree reuse.
+- `leaves.py` is a second loop, for PUCT, which evaluates several leaves of one tree at a time.
+  `resumable.py` carries such a tree over from one position to the next.
 - `faults.py` checks the positions in a finished tree for faults in the game's rules.
 
 In shapes, `B` is the number of positions that are searched at once, `N` is the number of nodes in
