@@ -1,7 +1,7 @@
 """Times random play in the board games against pgx, with observations and resets.
 
-One loop plays both sides' games: it picks a random legal move, steps, replaces finished games by
-a ready-made start, and observes. pgx is called directly, and not through jaxzero's adapter.
+One loop plays both sides' games: it observes, picks a random legal move, steps, and replaces
+finished games by a ready-made start. pgx is called directly, and not through jaxzero's adapter.
 """
 
 from collections.abc import Callable, Iterator, Mapping
@@ -46,6 +46,7 @@ class Play(NamedTuple):
 
     state: PyTree
     observation: Observation
+    """The observations before the last move."""
     moves: Array
     """The number of moves in each game so far, int32 `[B]`."""
 
@@ -105,11 +106,12 @@ def random_play(rules: Rules, numbers: Array, max_moves: int) -> Callable[[], Pl
         return jax.tree.map(lambda x: jnp.broadcast_to(x, (batch, *x.shape)), rules.start)
 
     def move(play: Play, number: Array) -> tuple[Play, None]:
+        observation = jax.vmap(rules.observe)(play.state)
         action = cheap_random_legal(number, rules.legal(play.state))
         after = jax.vmap(rules.step)(play.state, action)
         over = after.terminated | (play.moves + 1 >= max_moves)
-        state = select(over, starts(), after)
-        return Play(state, jax.vmap(rules.observe)(state), jnp.where(over, 0, play.moves + 1)), None
+        moves = jnp.where(over, 0, play.moves + 1)
+        return Play(select(over, starts(), after), observation, moves), None
 
     def begin() -> Play:
         return Play(starts(), jax.vmap(rules.observe)(starts()), jnp.zeros(batch, jnp.int32))
@@ -129,9 +131,10 @@ def cheap_random_legal(numbers: Array, legal: Array) -> Array:
     """
     actions = np.arange(legal.shape[1], dtype=np.uint32)
     multipliers = np.random.default_rng(0).integers(2**32, size=len(actions), dtype=np.uint32) | 1
-    # The low 16 bits hold the action, so that a plain maximum finds it.
-    scores = numbers[:, None] * multipliers & np.uint32(0xFFFF0000) | actions
-    return (jnp.where(legal, scores, 0).max(axis=1) & 0xFFFF).astype(jnp.int32)
+    # The low 10 bits hold the action, so that a plain maximum finds it. A CPU takes the maximum
+    # fastest in float32, which holds 24 bits exactly.
+    scores = (numbers[:, None] * multipliers >> 18 << 10 | actions).astype(jnp.int32)
+    return jnp.where(legal, scores.astype(jnp.float32), 0).max(axis=1).astype(jnp.int32) % 1024
 
 
 def _only_choosing(num_actions: int, numbers: Array) -> Callable[[], object]:

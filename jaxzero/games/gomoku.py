@@ -1,8 +1,5 @@
 """Gomoku. Actions are the cells, by rows from the top."""
 
-import functools
-import operator
-
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
@@ -10,8 +7,10 @@ from jax import Array
 from jaxzero.envs.arguments import require_whole_number
 from jaxzero.envs.base import Env, State, Symmetry
 from jaxzero.envs.symmetry import square_symmetries
-from jaxzero.games.bitboards import column_bits, one_stone, unpack_planes, unpack_rows
+from jaxzero.games.bitboards import column_bits, one_stone, unpack_planes
 from jaxzero.games.placing import after_placing
+from jaxzero.games.stone_boards import stone_board
+from jaxzero.viz.scene import Scene
 
 LINE = 5
 """The number of stones in a row that wins."""
@@ -47,12 +46,15 @@ class Gomoku(Env):
 
     def step(self, state: State, action: Array, key: Array) -> State:
         mine, theirs = state.board[0] | one_stone(action, self.size), state.board[1]
-        legal = ~unpack_rows(mine | theirs).ravel()
+        legal = state.legal & (jnp.arange(self.num_actions) != action)
         return after_placing(state.player, mine, theirs, legal, has_five(mine))
 
     def observe(self, state: State) -> Array:
         """Returns the current player's and the opponent's stones, bool `[size, size, 2]`."""
         return unpack_planes(state.board)
+
+    def scene(self, state: State, seat: int) -> Scene:
+        return [stone_board(self, state, "crossings")]
 
     def symmetries(self, cells: np.ndarray, actions: np.ndarray) -> list[Symmetry]:
         return square_symmetries(cells, actions)
@@ -60,15 +62,10 @@ class Gomoku(Env):
 
 def has_five(rows: Array) -> Array:
     """Returns whether one player's bitboard `[size]` has five stones in a line."""
-    starts = len(rows) - LINE + 1
-    below = [rows[step : step + starts] for step in range(LINE)]
-    across, down, falling, rising = (
-        functools.reduce(operator.and_, stones)
-        for stones in (
-            [rows >> step for step in range(LINE)],
-            below,
-            [row >> step for step, row in enumerate(below)],
-            [row << step for step, row in enumerate(below)],
-        )
-    )
-    return jnp.any(jnp.concatenate([across, down | falling | rising]) != 0)
+    size, below = len(rows), jnp.pad(rows, (0, LINE - 1))
+    across = down = falling = rising = rows
+    for step in range(1, LINE):
+        row = below[step : step + size]
+        across, down = across & rows >> step, down & row
+        falling, rising = falling & row >> step, rising & row << step
+    return jnp.bitwise_or.reduce(across | down | falling | rising) != 0

@@ -8,12 +8,16 @@ from jax import Array
 
 from jaxzero.envs.arguments import require_whole_number
 from jaxzero.envs.base import Env, State, Symmetry, win_rewards
+from jaxzero.games.stone_boards import stone_board
+from jaxzero.viz.scene import Scene
 
 MAX_SIZE = 25
 NEIGHBOURS = np.array([(-1, 0), (-1, 1), (0, -1), (0, 1), (1, -1), (1, 0)])
 """The steps down and to the right from a cell to the six that touch it."""
 NEAR, FAR, BOTH = 1, 2, 3
 """The labels of the stones that are joined to their owner's sides. Top and left are near."""
+UNJOINED = 4
+"""The lowest label of the stones that are joined to no side."""
 MINE, THEIRS, GOES_DOWN, GOES_ACROSS, TOP, BOTTOM, LEFT, RIGHT = range(8)
 """The planes of an observation."""
 
@@ -38,7 +42,7 @@ class Hex(Env):
         require_whole_number("hex", "size", size, 2, MAX_SIZE)
         self.size = size
         self.num_actions = self.max_moves = size**2
-        self._dtype = np.min_scalar_type(-(size**2 + BOTH + 1))
+        self._dtype = np.min_scalar_type(-(size**2 + UNJOINED))
 
     @property
     def action_names(self) -> list[str]:
@@ -50,10 +54,10 @@ class Hex(Env):
         return State(board, jnp.int32(0), board == 0, jnp.zeros(2), jnp.bool_(False))
 
     def step(self, state: State, action: Array, key: Array) -> State:
-        sign = _sign(state).astype(self._dtype)
+        sign = (1 - 2 * state.player).astype(self._dtype)
         labels = state.board * sign  # The mover's labels are now the positive ones.
         around = self._labels_around(labels, action, state.player)
-        fresh = (action + BOTH + 1).astype(self._dtype)
+        fresh = (action + UNJOINED).astype(self._dtype)
         around = jnp.where(around > 0, around, fresh)
         won = jnp.any(around == NEAR) & jnp.any(around == FAR)
         merged = jnp.where(won, BOTH, around.min())  # The sides have the lowest labels.
@@ -70,15 +74,14 @@ class Hex(Env):
         the current player joins top to bottom, and the fourth if left to right. The others are the
         stones that are joined to the top, the bottom, the left and the right.
         """
-        board = state.board.reshape(self.size, self.size)
-        labels = board * _sign(state).astype(self._dtype)
-        ways = [jnp.full(board.shape, state.player == player) for player in range(2)]
-        sides = [
-            (board == sign * side) | (board == sign * BOTH)
-            for sign in (1, -1)
-            for side in (NEAR, FAR)
-        ]
-        return jnp.stack([labels > 0, labels < 0, *ways, *sides], axis=-1)
+        # Looking up each cell's planes is far faster on a CPU than stacking eight arrays.
+        kinds = jnp.clip(state.board, -UNJOINED, UNJOINED) + UNJOINED
+        table = jnp.asarray(_planes_by_label())
+        planes = table.at[kinds, state.player].get(mode="promise_in_bounds")
+        return planes.reshape(self.size, self.size, 8)
+
+    def scene(self, state: State, seat: int) -> Scene:
+        return [stone_board(self, state, "hexagons")]
 
     def symmetries(self, cells: np.ndarray, actions: np.ndarray) -> list[Symmetry]:
         """Returns the half turn and the two diagonal mirrors, which swap the players' sides."""
@@ -101,6 +104,9 @@ class Hex(Env):
         return jnp.where(on_board, stones, sides.astype(self._dtype))
 
 
-def _sign(state: State) -> Array:
-    """Returns the sign of the current player's labels."""
-    return 1 - 2 * state.player
+def _planes_by_label() -> np.ndarray:
+    """Returns a cell's planes by its label from `-UNJOINED` and by the player, bool `[9, 2, 8]`."""
+    label, player = np.mgrid[-UNJOINED : UNJOINED + 1, :2]
+    own = label * (1 - 2 * player)
+    sides = [np.isin(sign * label, (side, BOTH)) for sign in (1, -1) for side in (NEAR, FAR)]
+    return np.stack([own > 0, own < 0, player == 0, player == 1, *sides], axis=-1)

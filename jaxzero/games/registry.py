@@ -20,7 +20,7 @@ from jaxzero.games.go.rules import Go
 from jaxzero.games.gomoku import Gomoku
 from jaxzero.games.hex import Hex
 from jaxzero.games.lost_cities.rules import SMALL_RULES, LostCities
-from jaxzero.games.othello import Othello
+from jaxzero.games.othello.rules import Othello, SmallOthello
 from jaxzero.games.own import import_env
 from jaxzero.games.pig.rules import Pig
 from jaxzero.games.poker.kuhn import Kuhn
@@ -33,7 +33,7 @@ CONSTRUCTORS: dict[str, Callable[..., Env]] = {
     "tic-tac-toe": TicTacToe,
     "sogo": Sogo,
     "othello": Othello,
-    "othello-6x6": lambda: Othello(size=6),
+    "othello-6x6": SmallOthello,
     "go": Go,
     "go-9x9": lambda: Go(size=9),
     "hex": Hex,

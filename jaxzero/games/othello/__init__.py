@@ -1,0 +1,1 @@
+"""Othello: its rules, and the sets of cells in which they are written."""
