@@ -16,7 +16,7 @@ from jax import Array
 from jaxzero._utils.aliases import Observation, PyTree
 from jaxzero._utils.trees import select
 from jaxzero.benchmarks.rows import Figure, Row
-from jaxzero.benchmarks.timing import make_stepper, median_seconds
+from jaxzero.benchmarks.timing import make_scan_stepper, make_stepper, median_seconds
 from jaxzero.envs.base import Env
 from jaxzero.games.registry import make_env
 
@@ -140,10 +140,7 @@ def cheap_random_legal(numbers: Array, legal: Array) -> Array:
 def _only_choosing(num_actions: int, numbers: Array) -> Callable[[], object]:
     """Returns a function that makes as many choices as `random_play` does, and nothing else."""
 
-    def choose(start: tuple[Array, Array]) -> tuple[Array, Array]:
-        legal, actions = start
-        add = lambda total, number: (total + cheap_random_legal(number, legal), None)  # noqa: E731
-        return legal, jax.lax.scan(add, actions, numbers)[0]
-
     legal = jax.random.bernoulli(jax.random.key(0), shape=(numbers.shape[1], num_actions))
-    return make_stepper(choose, (legal, jnp.zeros(len(legal), jnp.int32)))
+    return make_scan_stepper(
+        lambda legal, number: (legal, cheap_random_legal(number, legal)), legal, numbers
+    )

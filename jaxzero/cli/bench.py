@@ -15,7 +15,7 @@ from jaxzero.cli.output import print_json
 from jaxzero.config.base import Count
 from jaxzero.errors import UserError, unknown
 
-USUAL = ("search", "self-play", "replay", "prioritised-replay", "traversal", "arena")
+USUAL = ("search", "self-play", "replay", "prioritised-replay", "traversal", "arena", "games")
 NAMES = (*USUAL, "mario", "accelerator")
 
 
@@ -28,7 +28,8 @@ class Options:
     """
 
     name: tyro.conf.Positional[str | None] = None
-    """search, self-play, replay, prioritised-replay, traversal, arena, mario or accelerator."""
+    """search, self-play, replay, prioritised-replay, traversal, arena, games, mario or
+    accelerator."""
     json: bool = False
     """Print a line of JSON for each result."""
     positions: tuple[Path, ...] = ()

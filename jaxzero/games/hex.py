@@ -15,9 +15,9 @@ MAX_SIZE = 25
 NEIGHBOURS = np.array([(-1, 0), (-1, 1), (0, -1), (0, 1), (1, -1), (1, 0)])
 """The steps down and to the right from a cell to the six that touch it."""
 NEAR, FAR, BOTH = 1, 2, 3
-"""The labels of the stones that are joined to their owner's sides. Top and left are near."""
-UNJOINED = 4
-"""The lowest label of the stones that are joined to no side."""
+"""The groups of stones that are joined to their owner's sides. The top and the left are near."""
+FIRST_UNJOINED = 4
+"""Any other group's number is this plus the cell of one of its stones."""
 MINE, THEIRS, GOES_DOWN, GOES_ACROSS, TOP, BOTTOM, LEFT, RIGHT = range(8)
 """The planes of an observation."""
 
@@ -27,10 +27,10 @@ class Hex(Env):
 
     Each row lies half a cell to the right of the row above it, and `a1` is at the top left.
 
-    The board is `[size * size]`, and holds a label for each cell: 0 if it is empty, positive for
-    Black and negative for White. Stones that are joined have the same label, and a player's sides
-    count as their stones. So a move only merges the labels around it, which needs no loop, and
-    it wins if those include both sides.
+    The board is `[size * size]`, and holds a label for each cell: 0 if it is empty, or else twice
+    the number of its group, plus its player. Stones that are joined are in one group, and a
+    player's sides count as their stones. So a move only merges the labels around it, which needs no
+    loop, and it wins if those include both sides.
 
     Args:
         size: The number of rows and of columns, from 2 to 25.
@@ -42,7 +42,8 @@ class Hex(Env):
         require_whole_number("hex", "size", size, 2, MAX_SIZE)
         self.size = size
         self.num_actions = self.max_moves = size**2
-        self._dtype = np.min_scalar_type(-(size**2 + UNJOINED))
+        self._labels = 2 * (FIRST_UNJOINED + size**2)
+        self._dtype = np.min_scalar_type(self._labels)
 
     @property
     def action_names(self) -> list[str]:
@@ -54,17 +55,13 @@ class Hex(Env):
         return State(board, jnp.int32(0), board == 0, jnp.zeros(2), jnp.bool_(False))
 
     def step(self, state: State, action: Array, key: Array) -> State:
-        sign = (1 - 2 * state.player).astype(self._dtype)
-        labels = state.board * sign  # The mover's labels are now the positive ones.
-        around = self._labels_around(labels, action, state.player)
-        fresh = (action + UNJOINED).astype(self._dtype)
-        around = jnp.where(around > 0, around, fresh)
-        won = jnp.any(around == NEAR) & jnp.any(around == FAR)
-        merged = jnp.where(won, BOTH, around.min())  # The sides have the lowest labels.
+        groups = self._groups_around(state, action)
+        won = jnp.any(groups == NEAR) & jnp.any(groups == FAR)
+        merged = jnp.where(won, BOTH, groups.min())  # A side's number is lower than any other.
         joined = jnp.arange(self.num_actions) == action
-        for label in around:
-            joined |= labels == label
-        board = jnp.where(joined, merged * sign, state.board)
+        for label in (2 * groups + state.player).astype(self._dtype):
+            joined |= state.board == label
+        board = jnp.where(joined, (2 * merged + state.player).astype(self._dtype), state.board)
         return State(board, 1 - state.player, board == 0, win_rewards(state.player, won), won)
 
     def observe(self, state: State) -> Array:
@@ -75,9 +72,8 @@ class Hex(Env):
         stones that are joined to the top, the bottom, the left and the right.
         """
         # Looking up each cell's planes is far faster on a CPU than stacking eight arrays.
-        kinds = jnp.clip(state.board, -UNJOINED, UNJOINED) + UNJOINED
-        table = jnp.asarray(_planes_by_label())
-        planes = table.at[kinds, state.player].get(mode="promise_in_bounds")
+        table = jnp.asarray(_planes_by_label(self._labels))
+        planes = table.at[state.player, state.board].get(mode="promise_in_bounds")
         return planes.reshape(self.size, self.size, 8)
 
     def scene(self, state: State, seat: int) -> Scene:
@@ -93,20 +89,22 @@ class Hex(Env):
             for planes, moves in turns
         ]
 
-    def _labels_around(self, labels: Array, action: Array, player: Array) -> Array:
-        """Returns the labels `[6]` of a cell's neighbours, among which are the player's sides."""
+    def _groups_around(self, state: State, action: Array) -> Array:
+        """Returns the mover's groups and sides `[6]` around a cell. A new group fills any gap."""
         row, column = jnp.divmod(action, self.size)
         rows, columns = row + NEIGHBOURS[:, 0], column + NEIGHBOURS[:, 1]
         on_board = (jnp.minimum(rows, columns) >= 0) & (jnp.maximum(rows, columns) < self.size)
-        stones = labels.at[rows * self.size + columns].get(mode="clip")
-        along = jnp.where(player == 0, rows, columns)
+        labels = state.board.at[rows * self.size + columns].get(mode="clip").astype(jnp.int32)
+        is_own = on_board & (labels > 0) & (labels & 1 == state.player)
+        along = jnp.where(state.player == 0, rows, columns)
         sides = NEAR * (along < 0) + FAR * (along == self.size)
-        return jnp.where(on_board, stones, sides.astype(self._dtype))
+        return jnp.where(is_own, labels >> 1, jnp.where(sides > 0, sides, FIRST_UNJOINED + action))
 
 
-def _planes_by_label() -> np.ndarray:
-    """Returns a cell's planes by its label from `-UNJOINED` and by the player, bool `[9, 2, 8]`."""
-    label, player = np.mgrid[-UNJOINED : UNJOINED + 1, :2]
-    own = label * (1 - 2 * player)
-    sides = [np.isin(sign * label, (side, BOTH)) for sign in (1, -1) for side in (NEAR, FAR)]
-    return np.stack([own > 0, own < 0, player == 0, player == 1, *sides], axis=-1)
+def _planes_by_label(count: int) -> np.ndarray:
+    """Returns a cell's planes by the current player and the cell's label, bool `[2, count, 8]`."""
+    player, label = np.mgrid[:2, :count]
+    group, owner = np.divmod(label, 2)
+    stones = [(group > 0) & (owner == each) for each in (player, 1 - player)]
+    sides = [(owner == who) & np.isin(group, (end, BOTH)) for who in (0, 1) for end in (NEAR, FAR)]
+    return np.stack([*stones, player == 0, player == 1, *sides], axis=-1)

@@ -6,10 +6,20 @@ import json
 import flashbax
 import jax
 import jax.numpy as jnp
+import numpy as np
 import pytest
 
+import jaxzero as jz
 from benchmarks import replay_scaling
-from jaxzero.benchmarks import arena, prioritised_replay, replay, search, self_play, traversal
+from jaxzero.benchmarks import (
+    arena,
+    games,
+    prioritised_replay,
+    replay,
+    search,
+    self_play,
+    traversal,
+)
 from jaxzero.cli import bench
 from tests.support import KEY, TINY, TINY_MUZERO
 
@@ -75,3 +85,36 @@ def test_the_self_play_benchmark():
     [row] = self_play.bench(warm_up=1, **TINY)
     assert row.ratio == pytest.approx(row.ours / row.baseline)
     assert row.notes["network_share"] > 0
+
+
+@pytest.mark.slow
+def test_the_games_benchmark(monkeypatch, capsys):
+    few = {"tic-tac-toe": "tic_tac_toe", "hex(size=2)": None}
+    monkeypatch.setattr(games, "bench", functools.partial(games.bench, few, batch=4, runs=1))
+    bench.main(["games", "--json"])
+    compared, alone = map(json.loads, capsys.readouterr().out.splitlines())
+    assert compared["ratio"] == pytest.approx(compared["ours"] / compared["baseline"])
+    assert (alone["case"], alone["unit"], alone["choice_share"] > 0) == (
+        "hex(size=2)",
+        "steps/s",
+        True,
+    )
+
+
+@pytest.mark.slow
+def test_the_games_benchmark_plays_the_same_games_on_both_sides():
+    numbers = jax.random.bits(KEY, (30, 8))
+    ours, theirs = (
+        games.random_play(rules, numbers, max_moves=9)()
+        for rules in (games.our_rules(jz.make_env("tic-tac-toe")), games.pgx_rules("tic_tac_toe"))
+    )
+    assert ours.observation.any()
+    np.testing.assert_array_equal(ours.observation, theirs.observation)
+    np.testing.assert_array_equal(ours.moves, theirs.moves)
+
+
+def test_the_cheap_choice_of_a_move_is_legal_and_nearly_uniform():
+    legal = np.arange(362) % 19 == 0
+    numbers = np.random.default_rng(0).integers(2**32, size=10_000, dtype=np.uint32)
+    actions = jax.jit(games.cheap_random_legal)(numbers, legal[None])
+    np.testing.assert_allclose(np.bincount(actions, minlength=362), 500 * legal, rtol=0.2)

@@ -70,7 +70,7 @@ def test_othello_on_the_full_board_is_openspiels():
             assert now.player == theirs.current_player()
             assert np.flatnonzero(now.legal).tolist() == theirs.legal_actions()
             planes = np.reshape(theirs.observation_tensor(), (3, 8, 8))[1:]
-            assert (now.observation == planes.transpose(1, 2, 0)).all()
+            assert (now.observation[..., :2] == planes.transpose(1, 2, 0)).all()
             theirs.apply_action(action)
             assert (after.terminated, after.rewards.tolist()) == (
                 theirs.is_terminal(),
@@ -80,28 +80,51 @@ def test_othello_on_the_full_board_is_openspiels():
     assert passes > 3
 
 
-@pytest.mark.parametrize("env", [OTHELLO, jz.make_env("othello(size=4)")], ids=lambda env: env.name)
-def test_small_othello_against_plain_rules(env):
-    def flips(board, cell):
-        found = []
-        for way in filter(any, itertools.product((-1, 0, 1), repeat=2)):
-            ray = [(cell[0] + n * way[0], cell[1] + n * way[1]) for n in range(1, 8)]
-            run = list(itertools.takewhile(lambda at: board.get(at) == -1, ray))
-            found += run * (board.get(ray[len(run)]) == 1)
-        return [] if cell in board else found
+@pytest.mark.parametrize(
+    ("name", "count"),
+    [
+        ("othello-6x6", 12),
+        ("othello", 4),
+        pytest.param("othello(size=4)", 24, marks=pytest.mark.slow),
+        pytest.param("othello(size=18)", 1, marks=pytest.mark.slow),
+    ],
+)
+def test_othello_against_plain_rules(name, count):
+    ways = list(filter(any, itertools.product((-1, 0, 1), repeat=2)))
 
+    def flips(board, cell, side=1):
+        found = []
+        for down, right in ways * (cell not in board):
+            run, at = [], cell
+            while board.get(at := (at[0] + down, at[1] + right)) == -side:
+                run.append(at)
+            found += run * (board.get(at) == side)
+        return found
+
+    env = jz.make_env(name)
     size, low, high = env.size, env.size // 2 - 1, env.size // 2
-    for game in random_games(env, 24):
+    cells, hooks = list(np.ndindex(size, size)), jax.jit(lambda x: (env.ownership(x), env.score(x)))
+    for game in random_games(env, count):
         board = {(low, high): 1, (high, low): 1, (low, low): -1, (high, high): -1}
-        for now, action, _ in game:
-            legal = [bool(flips(board, cell)) for cell in np.ndindex(size, size)]
-            assert now.legal.tolist() == [*legal, not any(legal)]
+        for now, action, after in game:
+            discs = [[board.get(cell) == side for cell in cells] for side in (1, -1)]
+            moves = [[bool(flips(board, cell, side)) for cell in cells] for side in (1, -1)]
+            assert now.legal.tolist() == [*moves[0], not any(moves[0])]
+            planes = discs if env is OTHELLO else discs + moves
+            assert now.observation.reshape(size**2, -1).T.tolist() == planes
             if (cell := divmod(int(action), size)) != (size, 0):
                 board |= dict.fromkeys([cell, *flips(board, cell)], 1)
             board = {cell: -disc for cell, disc in board.items()}
-        last = game[-1][2]
-        assert last.terminated
-        assert last.rewards[last.player] == np.sign(sum(board.values()))
+            owners = [board.get(cell, 0) * (1 - 2 * after.player) for cell in cells]
+            ownership, score = hooks(after.state)
+            assert (np.ravel(ownership).tolist(), score) == (owners, sum(owners))
+        assert not any(flips(board, cell, side) for cell in cells for side in (1, -1))
+        assert (after.terminated, after.rewards[0]) == (True, np.sign(score))
+
+
+def test_small_othello_keeps_the_board_that_stored_runs_hold():
+    board = OTHELLO.init(KEY).board
+    assert (board.dtype, board.tolist()) == (np.uint8, [[0, 0, 8, 4, 0, 0], [0, 0, 4, 8, 0, 0]])
 
 
 @pytest.mark.slow
