@@ -30,7 +30,7 @@ COLLECTION = r"""[Event "A \"friendly\" game"]
 
 
 def oracle(text):
-    """Returns each game as python-chess writes it."""
+    """Returns the games as python-chess reads them."""
     file = io.StringIO(text)
     games = list(iter(lambda: chess.pgn.read_game(file), None))
     assert not any(game.errors for game in games)
@@ -50,10 +50,8 @@ def test_a_collection_is_read_and_written_back_whole(tmp_path, encoding):
 
     jz.write_games(path, [first.with_comments({10: "Added}"}), second, third])
     written = oracle(path.read_text("latin-1" if encoding == "latin-1" else "utf-8"))
-    expected = oracle(
-        COLLECTION.replace("(1-0).}", "(1-0).\nAdded)}").replace(" ; a note", "{a note}")
-    )
-    assert list(map(str, written)) == list(map(str, expected))
+    expected = COLLECTION.replace("(1-0).}", "(1-0).\nAdded)}").replace("; a note", "{a note}")
+    assert list(map(str, written)) == list(map(str, oracle(expected)))
 
 
 def test_a_new_record_is_written_as_python_chess_reads_it(tmp_path):

@@ -24,11 +24,11 @@ def test_a_record_with_dice_is_written_by_name_and_read_back(tmp_path):
 
 
 def test_a_game_with_a_random_start_is_kept_but_not_reviewed(tmp_path):
-    env = jz.make_env("catch")
+    env = jz.make_env("cartpole")
     assert is_replayable(PIG)
-    jz.write_games(path := tmp_path / "catch.jsonl", [jz.GameRecord(env, [0, 2])])
+    jz.write_games(path := tmp_path / "cartpole.jsonl", [jz.GameRecord(env, [0, 1])])
     [record] = jz.read_games(path)
-    assert record.actions == (0, 2)
+    assert record.actions == (0, 1)
     with pytest.raises(jz.UserError, match="moves alone do not fix"):
         jz.review_game(jz.Agent(None), record)
 
