@@ -1,5 +1,6 @@
 """Reads and writes games of chess and Gardner chess in Portable Game Notation (PGN)."""
 
+import itertools
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -127,8 +128,9 @@ def _movetext(chess: ChessGame, record: GameRecord, original: GameText) -> Itera
         return [*original.glyphs.get(played, ()), *braces, *original.variations.get(played, ())]
 
     yield from notes(0)
-    for played, (state, action) in enumerate(zip(replay(record), record.actions, strict=False)):
-        number, move = chess.position_of(state).move_number, chess.san_of(state, action)
+    for played, (state, after) in enumerate(itertools.pairwise(replay(record))):
+        number = chess.position_of(state).move_number
+        move = chess.san_of(state, record.actions[played], after)
         if state.player == 0:
             yield f"{number}. {move}"
         else:

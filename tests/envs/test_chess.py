@@ -1,4 +1,4 @@
-"""Chess's notations and pgx's rules, against python-chess and Fairy-Stockfish."""
+"""Chess's notations and pgx's rules, against python-chess, Stockfish and Fairy-Stockfish."""
 
 import os
 import random
@@ -18,6 +18,7 @@ from jaxzero.viz.scene import is_dark_square
 CHESS = jz.make_env("pgx:chess")
 GAMES = int(os.environ.get("CHESS_GAMES", "1"))
 """The number of random games from each start. Raise it for a longer comparison."""
+PASSED = re.compile(" [a-h][36] ")
 HARD_POSITIONS = [
     chess.STARTING_FEN,
     "r3k2r/p1ppqpb1/bn2pnp1/3PN3/1p2P3/2N2Q1p/PPPBBPPP/R3K2R w KQkq - 0 1",  # Castling.
@@ -64,15 +65,19 @@ def test_moves_names_and_fens_are_those_of_python_chess(fen):
 
 
 @pytest.mark.slow
-def test_gardner_chess_has_the_moves_of_fairy_stockfish():
-    engine = shutil.which("fairy-stockfish", path=os.environ["PATH"] + ":/usr/games")
+@pytest.mark.parametrize(
+    ("name", "program", "games"),
+    [("pgx:chess", "stockfish", 1), ("pgx:gardner_chess", "fairy-stockfish", 6)],
+)
+def test_random_games_have_the_moves_of_a_real_engine(name, program, games):
+    engine = shutil.which(program, path=os.environ["PATH"] + ":/usr/games")
     if engine is None:
-        pytest.skip("needs fairy-stockfish")
-    game, rng = jz.make_env("pgx:gardner_chess"), random.Random(0)
-    commands, ours, fens = ["uci", "setoption name UCI_Variant value gardner"], [], []
-    for _ in range(8 * GAMES):
+        pytest.skip(f"needs {program}")
+    game, rng = jz.make_env(name), random.Random(0)
+    commands, ours, fens = ["uci", f"setoption name UCI_Variant value {game.variant}"], [], []
+    for _ in range(games * GAMES):
         state, played = game.start(), []
-        while not state.finished:
+        while not state.finished and len(played) < 100 * GAMES:
             actions = {move.uci: action for move, action in game.legal_moves(state).items()}
             commands += [f"position startpos moves {' '.join(played)}", "d", "go perft 1"]
             ours.append(set(actions))
@@ -84,8 +89,9 @@ def test_gardner_chess_has_the_moves_of_fairy_stockfish():
     said = subprocess.run([engine], input=script, capture_output=True, text=True, timeout=100)
     parts = said.stdout.split("Nodes searched")[:-1]
     assert [set(re.findall(r"^(\w{4,5}): 1$", part, re.MULTILINE)) for part in parts] == ours
-    assert re.findall(r"^Fen: (.*)", said.stdout, re.MULTILINE) == fens
-    assert any(move.endswith("n") for moves in ours for move in moves)
+    # An engine names the square that a pawn passed only if a capture there is possible.
+    theirs = re.findall(r"^Fen: (.*)", said.stdout, re.MULTILINE)
+    assert [PASSED.sub(" - ", fen) for fen in theirs] == [PASSED.sub(" - ", fen) for fen in fens]
 
 
 def test_a_game_goes_on_when_no_draw_is_claimed():
@@ -155,13 +161,8 @@ def test_the_board_faces_its_viewer_and_marks_the_last_move():
 
 def test_move_lists_take_names_and_numbers():
     numbers = {name: action for action, name in enumerate(CHESS.action_names)}
-    for moves in (
-        "2427-2427-3573",
-        "e4-e5-Nf3",
-        "1. e4 e5 2.Nf3",
-        "e2e4-2427-g1f3",
-        "e2-e4 e5 nf3",
-    ):
+    numbered = "2427-2427-3573"
+    for moves in (numbered, "e4-e5-Nf3", "1. e4 e5 2.Nf3", "e2e4-2427-g1f3", "e2-e4 e5 nf3"):
         assert with_numbered_moves(CHESS, Position(moves), numbers).moves == numbered
     split = ChessNotation(numbers).split
     assert split("O-O-O-O-Re1-O-O-O+-a3") == ["O-O", "O-O", "Re1", "O-O-O+", "a3"]

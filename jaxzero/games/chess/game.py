@@ -143,10 +143,13 @@ class ChessGame(PgxEnv):
         """Returns a legal action in UCI's notation, such as `g1f3` or `e7e8q`."""
         return self._move(state, action).uci
 
-    def san_of(self, state: State, action: int) -> str:
-        """Returns a legal action in SAN, such as `Nf3`, `O-O` or `e8=Q+`."""
+    def san_of(self, state: State, action: int, after: State | None = None) -> str:
+        """Returns a legal action in SAN, such as `Nf3`, `O-O` or `e8=Q+`.
+
+        The sign for check needs the state `after` the action, which is computed if it is not given.
+        """
         name = san(self._move(state, action), self.position_of(state), self.legal_moves(state))
-        after = self.after(state, action)
+        after = self.after(state, action) if after is None else after
         if np.any(after.rewards):
             return f"{name}#"
         return f"{name}+" if self.position_of(after).in_check(int(after.player)) else name
