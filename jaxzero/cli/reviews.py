@@ -1,6 +1,7 @@
 """The part of `jaxzero analyse` that marks the mistakes in a file of games."""
 
 import collections
+import logging
 import sys
 from pathlib import Path
 
@@ -38,6 +39,9 @@ def review_file(
     # Reading the games first shows a fault in any of them before the searches begin.
     records, marked = [games[number - 1] for number in numbers], []
     for number, record in zip(numbers, records, strict=True):
+        if record.env.name != env.name:
+            warning = "warning: game %d is of %s, but the agent judges it as %s"
+            logging.getLogger("jaxzero").warning(warning, number, record.env.name, env.name)
         review = review_game(agent, record)
         marked.append(review.marked_record())
         if as_json:
