@@ -24,8 +24,16 @@ def read_text(path: Path, most_bytes: int | None = None, *, errors: str = "repla
         UserError: If the file cannot be read, is not text, or is larger than `most_bytes`, which is
             `MAX_TEXT_BYTES` by default.
     """
+    data = read_bytes(path, most_bytes or MAX_TEXT_BYTES)
+    text, _ = webencodings.decode(data, "utf-8", errors)
+    if "\0" in text:
+        raise UserError(f"{path} is not a text file; save it as UTF-8")
+    return io.StringIO(text, newline=None).read()
+
+
+def read_bytes(path: Path, most_bytes: int) -> bytes:
+    """Returns a file's contents, or raises `UserError` if it is unreadable or too large."""
     require_local(path)
-    most_bytes = most_bytes or MAX_TEXT_BYTES
     try:
         with path.open("rb") as file:
             data = file.read(most_bytes + 1)
@@ -33,10 +41,7 @@ def read_text(path: Path, most_bytes: int | None = None, *, errors: str = "repla
         raise UserError(f"cannot read {path}: {error.strerror}; check the path") from None
     if len(data) > most_bytes:
         raise UserError(f"{path} is over the limit of {most_bytes:,} bytes; give a smaller file")
-    text, _ = webencodings.decode(data, "utf-8", errors)
-    if "\0" in text:
-        raise UserError(f"{path} is not a text file; save it as UTF-8")
-    return io.StringIO(text, newline=None).read()
+    return data
 
 
 def require_local(path: Path) -> None:

@@ -47,6 +47,11 @@ class BoardGame:
         """Whether a player passes only for want of a move, so that programs may leave it unsaid."""
         return self.kind == "othello"
 
+    @property
+    def numbers_rows_in_sgf(self) -> bool:
+        """Whether SGF writes a point as `c4`, with rows counted from the top, and not as `cd`."""
+        return self.kind in ("othello", "hex")
+
     def vertex_of(self, action: int) -> str:
         """Returns GTP's name for an action, such as `D4` or `pass`."""
         return self.env.action_names[action]
@@ -81,6 +86,12 @@ class BoardGame:
         if player != 0 or not np.array_equal(self.stones(start), (black, white)):
             raise UserError(f"{self.kind} cannot start from set-up stones; give the moves instead")
         return start
+
+    def resumed(self, state: State) -> State:
+        """Returns `state`, but with the game reopened if it is one of Go that two passes ended."""
+        if not (isinstance(self.env, Go) and state.terminated):
+            return state
+        return state._replace(terminated=~state.terminated, rewards=0 * state.rewards)
 
     def score_text(self, state: State) -> str:
         """Returns the result as GTP and SGF write it, such as `B+2.5`, `W+12`, or `0` for a draw.

@@ -8,10 +8,12 @@ from jaxzero._utils.files import writing_atomically
 from jaxzero.envs.base import Env
 from jaxzero.errors import UserError
 from jaxzero.games.chess_notations import chess_game_of
+from jaxzero.games.notations import board_game_of
 from jaxzero.games.registry import given_env
 from jaxzero.records.base import GameRecord
 from jaxzero.records.pgn import encode_pgn, read_pgn
 from jaxzero.records.plain import encode_plain, read_plain
+from jaxzero.records.sgf import encode_sgf, read_sgf
 
 
 class Format(NamedTuple):
@@ -26,6 +28,7 @@ class Format(NamedTuple):
 
 
 FORMATS: dict[str, Format] = {
+    ".sgf": Format(lambda env: board_game_of(env) is not None, read_sgf, encode_sgf),
     ".pgn": Format(lambda env: chess_game_of(env) is not None, read_pgn, encode_pgn),
     ".jsonl": Format(lambda env: chess_game_of(env) is None, read_plain, encode_plain),
 }

@@ -11,6 +11,7 @@ from jaxzero.envs.base import CHANCE, Env, State, moves_left
 from jaxzero.envs.batched import unpaid
 from jaxzero.errors import UserError
 from jaxzero.games.chess_notations import chess_game_of
+from jaxzero.games.notations import board_game_of
 from jaxzero.records.base import GameRecord
 
 MAX_RECORD_MOVES = 10_000
@@ -52,7 +53,12 @@ def first_state(env: Env) -> State:
 
 
 def played_on(env: Env, state: State) -> State:
-    """Returns the state from which a record goes on. Chess players need not claim a draw."""
+    """Returns the state from which a record goes on.
+
+    Chess players need not claim a draw, and Go players may resume a game after two passes.
+    """
+    if game := board_game_of(env):
+        return game.resumed(state)
     chess = chess_game_of(env)
     return state if chess is None else chess.playable(state)
 

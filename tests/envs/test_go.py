@@ -121,7 +121,8 @@ def test_random_games_match_openspiel_and_plain_loops(size, komi, games):
         state, theirs, before = jax.device_get(env.init(KEY)), oracle.new_initial_state(), 0
         while not theirs.is_terminal():
             assert state.player == theirs.current_player()
-            assert not (state.terminated or state.rewards.any())
+            assert not state.terminated
+            assert not state.rewards.any()
             legal = np.flatnonzero(state.legal)
             assert sorted(flipped[legal]) == theirs.legal_actions()
             action = rng.choice(legal)

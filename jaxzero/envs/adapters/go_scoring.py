@@ -1,4 +1,4 @@
-"""Scores pgx's games of Go without making an accelerator wait for the host.
+"""Scores games of Go, both pgx's and our own, without making an accelerator wait for the host.
 
 pgx scores every position with an open-ended flood fill, which a search would wait for at each
 simulation. This fill has a known bound, and holds each row of the board in one word.
