@@ -53,6 +53,16 @@ def test_clicks_play_hint_and_undo(page):
     expect(page.locator(".legal")).to_have_count(9)
 
 
+@pytest.mark.slow
+def test_gos_empty_points_and_its_pass_can_be_clicked(page):
+    status = shown(page, jz.play("random", env="go(size=5, komi=1)", seed=0))
+    expect(status).to_contain_text("You are black.")
+    page.locator("[data-action='5']").click()
+    expect(status).to_contain_text("You: A4.")
+    page.get_by_role("button", name="pass").click()
+    expect(status).to_contain_text("You: pass.")
+
+
 def test_moves_that_are_not_on_the_board_get_buttons(page):
     status = shown(page, jz.play("random", env="kuhn", seed=0))
     page.get_by_role("button", name="bet").click()

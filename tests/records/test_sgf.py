@@ -2,7 +2,6 @@
 
 import dataclasses
 import os
-import re
 import shutil
 import subprocess
 
@@ -69,18 +68,18 @@ def test_gnu_go_loads_our_file_and_we_read_its_files(tmp_path, written):
     record = handicap_game()
     written(record)
     commands = "loadsgf out.sgf\nlist_stones black\nlist_stones white\nget_komi\nprintsgf p.sgf\n"
-    run = [GNU_GO, "--mode", "gtp", "--level", "0", "--seed", "1"]
+    run = [GNU_GO, "--level", "0", "--seed", "1"]
     options = {"cwd": tmp_path, "text": True, "capture_output": True, "check": True, "timeout": 60}
-    answers = subprocess.run(run, input=commands, **options).stdout.split("=")[2:5]
-    assert [set(answer.split()) for answer in answers] == [*vertices(record), {"7.5"}]
+    answers = subprocess.run([*run, "--mode", "gtp"], input=commands, **options).stdout.split("=")
+    assert [set(answer.split()) for answer in answers[2:5]] == [*vertices(record), {"7.5"}]
     [position] = read_games(tmp_path / "p.sgf")
     assert (position.actions, vertices(position)) == ((), vertices(record))
 
-    commands = "boardsize 9\nkomi 7.5\nclear_board\nfixed_handicap 2\n"
-    commands += "genmove w\ngenmove b\n" * 3 + "quit\n"
-    said = subprocess.run([*run, "--outfile", "g.sgf"], input=commands, **options).stdout
-    [game], said = read_games(tmp_path / "g.sgf"), re.findall(r"[A-J]\d", said)
-    assert (vertices(game, 0)[0], names(game).split()) == (set(said[:2]), said[2:])
+    match = "--mode ascii --boardsize 9 --komi 7.5 --handicap 2 --color black --outfile g.sgf"
+    subprocess.run([*run, *match.split()], input="A1\npass\nJ8\nquit\n", **options)
+    [game] = read_games(tmp_path / "g.sgf")
+    assert (game.env, names(game).split()[1::2]) == (GO, ["A1", "pass", "J8"])
+    assert vertices(game, 0) == [{"C3", "G7"}, set()]
 
 
 def test_sgfmill_reads_our_game_of_go(written):
