@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import TypeAlias
 
 import webencodings
 from sgfmill import sgf_grammar
@@ -15,7 +16,7 @@ CHARSET = re.compile(rb"(?<![A-Z])CA\s*\[([\w .:-]{1,40})\]")
 KEPT_BYTES = "surrogateescape"
 """Bytes that are not valid in the file's encoding pass through, and are written back."""
 
-Tree = sgf_grammar.Coarse_game_tree
+Tree: TypeAlias = sgf_grammar.Coarse_game_tree
 Node = dict[str, list[bytes]]
 """The raw values of each of a node's properties, in UTF-8."""
 

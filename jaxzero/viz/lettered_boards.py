@@ -21,7 +21,8 @@ class _Layout:
     def __init__(self, grid: Grid) -> None:
         self.rows, self.columns = len(grid.rows), max(map(len, grid.rows))
         is_hexagonal = grid.style == "hexagons"
-        self.slant, self.pitch = (0.5, 1.5 * HEXAGON_RADIUS) if is_hexagonal else (0, 1)
+        self.slant = 0.5 if is_hexagonal else 0.0
+        self.pitch = 1.5 * HEXAGON_RADIUS if is_hexagonal else 1.0
         self.border = BORDER + 8 * is_hexagonal
         across = self.columns + self.slant * (self.rows - 1)
         self.side = min(LARGEST_CELL, WIDEST_BOARD // across)
@@ -117,7 +118,7 @@ def _coordinates(grid: Grid, layout: _Layout) -> str:
 
 def _draw_cell(cell: Cell, x: float, y: float, side: float) -> str:
     def disc(radius: float, **attributes: object) -> str:
-        return tag("circle", cx=x, cy=y, r=radius * side, **attributes)
+        return tag("circle", "", cx=x, cy=y, r=radius * side, **attributes)
 
     colour, shape = COLOURS.get(cell.colour, INK), ""
     contrast = COLOURS["white"] if cell.colour == "black" else INK

@@ -26,7 +26,7 @@ def game_scene(env: Env, state: State, komi: float) -> Scene:
 
 def final_scene(env: Env, state: State, komi: float, owners: np.ndarray) -> Scene:
     """Returns the scene of a finished game, given the owner of each point, `[size, size]`."""
-    black, white = np.sum(owners > 0), np.sum(owners < 0)
+    black, white = int(np.sum(owners > 0)), int(np.sum(owners < 0))
     lead = black - white - komi
     result = lead_text(lead) if lead else "a draw"
     title = f"Black {black}, White {white}, komi {komi:g}: {result}"
