@@ -10,7 +10,7 @@ import jax
 from jaxzero._utils.files import require_new
 from jaxzero.agents.outside import EngineConfig
 from jaxzero.cli.flags import AgentName, AlgorithmNames, parse
-from jaxzero.cli.game_log import GameLog
+from jaxzero.cli.game_log import GameLog, require_savable
 from jaxzero.cli.output import print_json
 from jaxzero.cli.stopping import unwinding_on_signals
 from jaxzero.cli.tables import print_table
@@ -42,6 +42,8 @@ class Options:
     """Start each game with this many random moves."""
     opening_region: Count | None = None
     """Make the random moves in the central square of a board, which has this many cells a side."""
+    save_games: Path | None = None
+    """Also save the games in this new file: .sgf or .pgn if the game has one, or else .jsonl."""
     video: Path | None = None
     """Also record an episode, against the first opponent, in this new .gif file."""
     env: str | None = None
@@ -88,15 +90,21 @@ def _evaluate(options: Options) -> None:
     files = [(path, SolvedPositions.read(env, path)) for path in options.positions]
     if files and agent.engine is not None:
         raise UserError("an engine plays whole games, and cannot take --positions; leave them out")
+    if options.save_games is not None:
+        require_savable(options.save_games, env, options.games * len(names))
     opening = OpeningRule(options.opening_moves, options.opening_region)
-    arena = Arena(env, agent, opponents, options.games, opening)
-    log = GameLog(arena, [options.agent, *names])
+    arena = Arena(
+        env, agent, opponents, options.games, opening, keep_moves=options.save_games is not None
+    )
+    log = GameLog(arena, [options.agent, *filter(None, names)], options.save_games)
     try:
         arena.play(jax.random.key(options.seed), log.add)
     except BaseException:
         if results := [(names[index], match) for index, match in arena.matches().items()]:
             _print_results(results, {"unfinished": True}, options.json)
         raise
+    finally:
+        log.save()
     results = list(zip(names, arena.matches().values(), strict=True))
     output: dict[str, object] = {}
     if (tree := exploitable_tree(env)) is not None:

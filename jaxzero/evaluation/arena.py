@@ -170,7 +170,7 @@ def play_matches(
 class Arena:
     """One agent's matches against some opponents, whose finished games outlast an interruption.
 
-    The arguments are those of `play_matches`. With `keep_actions`, `finished` has the games' moves.
+    The arguments are those of `play_matches`. With `keep_moves`, `finished` has the games' moves.
     """
 
     def __init__(
@@ -181,7 +181,7 @@ class Arena:
         games: int,
         opening: OpeningRule,
         *,
-        keep_actions: bool = False,
+        keep_moves: bool = False,
     ) -> None:
         rivals = [rival for opponent in opponents for rival in seated(env, agent, opponent)[1:]]
         _require_games_in_range(games)
@@ -191,7 +191,7 @@ class Arena:
                 f"{env.name} is an emulator, which takes no opening_moves; set them to 0"
             )
         self.env, self.games, self.players = env, games, [agent, *rivals]
-        self._opening, self._keep_actions, self._match_count = opening, keep_actions, len(opponents)
+        self._opening, self._keep_moves, self._match_count = opening, keep_moves, len(opponents)
         self._finished: list[FinishedGames] = []
 
     def play(self, key: Array, on_finished: Callable[[FinishedGames], None] | None = None) -> None:
@@ -209,7 +209,7 @@ class Arena:
             results, zeros = play_emulated(env, players[0], count, key), np.zeros(count, int)
             report(FinishedGames(zeros, np.arange(count), results, zeros > 0, np.full(count, None)))
         else:
-            play_pools(env, players, count, key, self._opening, report, self._keep_actions)
+            play_pools(env, players, count, key, self._opening, report, self._keep_moves)
 
     def finished(self) -> FinishedGames | None:
         """Returns the games that have ended, by opponent and then by number, or `None` if none."""

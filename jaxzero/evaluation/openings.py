@@ -13,6 +13,7 @@ from jaxzero.config.base import Count, checked
 from jaxzero.envs.base import Env, State, observation_spec
 from jaxzero.envs.batched import BatchedEnv, ChanceStreams, Games
 from jaxzero.errors import UserError
+from jaxzero.evaluation.move_logs import LoggingEnv, MoveLog, log_of, without_log
 
 
 @dataclasses.dataclass(frozen=True)
@@ -41,19 +42,25 @@ class Openings(NamedTuple):
     """The random moves, `[B, moves]`. A game that started again made only the last ones."""
     states: State | None
     """The position before each of those moves, with leaves `[B, moves, ...]`, if it was kept."""
+    log: MoveLog | None
+    """Each game's actions and chance outcomes, if they were kept."""
 
 
-@functools.partial(jax.jit, static_argnums=(0, 1, 2, 3))
+@functools.partial(jax.jit, static_argnums=(0, 1, 2), static_argnames=("keep_states", "keep_log"))
 def make_openings(
-    batched: BatchedEnv, batch: int, rule: OpeningRule, keep_states: bool, key: Array
+    env: Env, batch: int, rule: OpeningRule, key: Array, *, keep_states: bool, keep_log: bool
 ) -> Openings:
     """Starts `batch` games by `rule`, each with its own stream of random numbers for chance."""
     games_key, streams_key = jax.random.split(key)
     streams = ChanceStreams(jax.random.bits(streams_key, (batch, 2)), jnp.zeros(batch, int))
-    preferred = None if rule.region is None else central_actions(batched.env, rule.region)
-    games, moves = batched.play_random_moves(games_key, batch, rule.moves, preferred)
-    states, actions = jax.tree.map(lambda x: x.swapaxes(0, 1), moves)
-    return Openings(games, streams, actions, states if keep_states else None)
+    preferred = None if rule.region is None else central_actions(env, rule.region)
+    played = LoggingEnv.with_room_for(env, rule.moves, from_start=True) if keep_log else env
+    games, moves = BatchedEnv(played).play_random_moves(games_key, batch, rule.moves, preferred)
+    (states, actions), log = jax.tree.map(lambda x: x.swapaxes(0, 1), moves), None
+    if keep_log:
+        log, states = log_of(games.state), without_log(states)
+        games = games._replace(state=without_log(games.state))
+    return Openings(games, streams, actions, states if keep_states else None, log)
 
 
 def central_actions(env: Env, side: int) -> np.ndarray:

@@ -19,6 +19,7 @@ from jaxzero.envs.batched import BatchedEnv, Games, TimeStep
 from jaxzero.envs.faults import REWARD, require_no_fault, require_valid_timestep
 from jaxzero.evaluation.device_batches import batch_size, observation_bytes
 from jaxzero.evaluation.engine_crew import EngineCrew, Question, games_in_progress
+from jaxzero.evaluation.move_logs import advance_and_log
 from jaxzero.evaluation.openings import OpeningRule, Openings, make_openings
 from jaxzero.games.registry import may_have_faults
 from jaxzero.search.faults import faults_in_trees
@@ -54,8 +55,8 @@ class FinishedGames(NamedTuple):
     results: GameResults
     resigned: np.ndarray
     """Whether the loser resigned."""
-    actions: np.ndarray
-    """An object array with a list of each game's actions, or with `None` if they were not kept."""
+    moves: np.ndarray
+    """An object array with a list of each game's actions and outcomes, or `None` if not kept."""
 
 
 def match_batch_size(env: Env, players: Sequence[Agent], games: int) -> int:
@@ -81,7 +82,7 @@ def play_pools(
     key: Array,
     opening: OpeningRule,
     report: Callable[[FinishedGames], None],
-    keep_actions: bool = False,
+    keep_moves: bool = False,
 ) -> None:
     """Plays `games` games between the first of `players` and each of the others.
 
@@ -93,22 +94,23 @@ def play_pools(
         opening: The random moves that start each game. Every match gets the same ones.
         report: A function that is given finished games. It gets an engine's games as each one
             ends, and others a whole pool at a time, since the first to end are no fair sample.
-        keep_actions: Whether to report the actions of every game.
+        keep_moves: Whether to report every action and chance outcome.
     """
     batched, seats = BatchedEnv(env), env.num_players
     batch, has_engines = match_batch_size(env, players, games), bool(_engine_sides(players))
+    open_games = functools.partial(
+        make_openings, env, batch, opening, keep_states=has_engines, keep_log=keep_moves
+    )
     pool_size = POOL_BATCHES * batch * seats
     for first in range(0, games, pool_size):
         count = min(games - first, pool_size)
         start_key, play_key = jax.random.split(jax.random.fold_in(key, first))
         keys = jax.random.split(start_key, math.ceil(count / seats / batch))
-        openings = concatenated(
-            [make_openings(batched, batch, opening, has_engines, each) for each in keys]
-        )
+        openings = concatenated([open_games(each) for each in keys])
         for group in _opponent_groups(players):
             opponents, game = np.repeat(group, count), np.tile(np.arange(count), len(group))
             starts = take_rows(openings, game // seats)
-            pool = _Pool(batched, players, starts, opponents, first + game, batch, keep_actions)
+            pool = _Pool(batched, players, starts, opponents, first + game, batch)
             pool.play(play_key, report)
 
 
@@ -139,7 +141,6 @@ class _Pool:
         opponents: The index of each game's opponent, from 0, `[N]`.
         numbers: Each game's index in its match, `[N]`.
         batch: The number of positions in each call of an agent, unless an engine plays.
-        keep_actions: Whether to report the actions of every game.
     """
 
     def __init__(
@@ -150,7 +151,6 @@ class _Pool:
         opponents: np.ndarray,
         numbers: np.ndarray,
         batch: int,
-        keep_actions: bool,
     ) -> None:
         self.batched, self.env, self.starts = batched, batched.env, starts
         self.games, self.streams = starts.games, starts.streams
@@ -171,9 +171,9 @@ class _Pool:
         self.game_hashes, self.start_hashes = np.tile(self.seats.astype(np.int64), (2, 1))
         self.begun, self.resigned = np.zeros((2, count), bool)
         self.histories: dict[int, list[Turn]] = {}
-        self.keep_actions, self.actions = keep_actions, np.full(count, None)
-        for row in range(count) if keep_actions else ():
-            self.actions[row] = starts.actions[row, self._opening_span(row)].tolist()
+        self.moves = np.full(count, None)
+        if starts.log is not None:
+            self.moves = np.fromiter(starts.log.lists(), object, count)
 
     def play(self, key: Array, report: Callable[[FinishedGames], None]) -> None:
         """Plays every game to its end, and passes the results to `report`."""
@@ -233,22 +233,25 @@ class _Pool:
             self.start_hashes[rows[fresh]] = extend_hashes(self.start_hashes[rows], now)[fresh]
             self.begun[rows] = True
         self.game_hashes[rows] = extend_hashes(self.game_hashes[rows], now, actions)
-        if not (self.engines or self.keep_actions):
-            return
-        for row, action in zip(rows.tolist(), actions.tolist(), strict=False):
-            if self.engines:
+        if self.engines:
+            for row, action in zip(rows.tolist(), actions.tolist(), strict=False):
                 _, history, state = self._question(row)
                 self.histories[row] = [*history, Turn(state, action)]
-            if self.keep_actions and action != RESIGN:
-                self.actions[row].append(action)
 
     def _advance(
         self, rows: np.ndarray, padded: np.ndarray, now: TimeStep, actions: np.ndarray
     ) -> None:
+        """Takes the `actions` in the games `rows`. A resignation is stepped, and then put right."""
         resigning = rows[actions[: len(rows)] == RESIGN]
         before_resigning = take_rows(self.games.state, resigning) if len(resigning) else None
         on_device, streams = Games(now.state, now.moves), take_rows(self.streams, padded)
-        after = _advance(self.batched, on_device, np.maximum(actions, 0), streams)
+        arguments = self.batched, on_device, np.maximum(actions, 0), streams
+        if self.starts.log is None:
+            after = _advance(*arguments)
+        else:
+            after, log = _advance_and_log(*arguments)
+            for row, action, moves in zip(rows, actions, log.lists(), strict=False):
+                self.moves[row].extend([] if action == RESIGN else moves)
         _set_rows((self.games, self.streams), rows, after)
         if before_resigning is not None:
             _set_rows(self.games.state, resigning, after_resignation(self.env, before_resigning))
@@ -258,19 +261,11 @@ class _Pool:
     def _question(self, row: int) -> Question:
         """Returns a game's history, and a copy of its position that later moves do not change."""
         if row not in self.histories:
-            self.histories[row] = [
-                Turn(
-                    take_rows(self.starts.states, (row, move)), int(self.starts.actions[row, move])
-                )
-                for move in self._opening_span(row)
-            ]
+            states, actions = take_rows((self.starts.states, self.starts.actions), row)
+            made = range(len(actions) - self.games.moves[row], len(actions))
+            self.histories[row] = [Turn(take_rows(states, at), int(actions[at])) for at in made]
         state = jax.tree.map(lambda x: np.array(x[row]), self.games.state)
         return Question(int(self.numbers[row]) + 1, self.histories[row], state)
-
-    def _opening_span(self, row: int) -> range:
-        """Returns the indices of the random moves of a game that has made no other move yet."""
-        drawn = self.starts.actions.shape[1]
-        return range(drawn - self.games.moves[row], drawn)
 
     def _release(self, ended: np.ndarray, crews: Sequence[EngineCrew]) -> None:
         for row in ended:
@@ -291,7 +286,7 @@ class _Pool:
             statistics=take_rows(_statistics(self.batched, games), (each, seats)),
         )
         opponents, numbers = self.opponents[rows], self.numbers[rows]
-        return FinishedGames(opponents, numbers, results, self.resigned[rows], self.actions[rows])
+        return FinishedGames(opponents, numbers, results, self.resigned[rows], self.moves[rows])
 
 
 def _set_rows(tree: PyTree, rows: np.ndarray, batch: PyTree) -> None:
@@ -312,4 +307,5 @@ def _statistics(batched: BatchedEnv, games: Games) -> dict[str, Array]:
 
 
 _advance = jax.jit(BatchedEnv.advance_by, static_argnums=0)
+_advance_and_log = jax.jit(advance_and_log, static_argnums=0)
 _faults_in_trees = jax.jit(faults_in_trees, static_argnums=0)

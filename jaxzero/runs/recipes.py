@@ -21,7 +21,7 @@ from jaxzero.errors import OwnGameError, UserError
 from jaxzero.games.registry import is_built_in_name, make_env
 from jaxzero.runs.cpu_devices import reserve_cpu_devices
 from jaxzero.runs.origins import Origin
-from jaxzero.runs.stored_configs import own_config_type, settings_in
+from jaxzero.runs.stored_configs import own_config_type, settings_in, with_engines_withheld
 from jaxzero.runs.user_algorithms import (
     RUN_SETTINGS,
     AlgorithmMaker,
@@ -64,7 +64,7 @@ class Recipe:
             if not isinstance(table.get("run"), dict):
                 with blaming("preset"):
                     recipe = cls._of_preset_or_code(str(table.pop("preset", "alphazero")))
-                return recipe.changed(table)
+                return recipe.changed(with_engines_withheld(table))
             if (origin := Origin.of(table)).needs_code:
                 raise UserError(
                     f"{source} needs your own {origin.parts_in_words}; if you trust that code, "

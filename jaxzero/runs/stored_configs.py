@@ -3,11 +3,12 @@
 import dataclasses
 import functools
 import keyword
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 
 from jaxzero._utils.user_code import source_name
 from jaxzero.algorithms.config import RunConfig
 from jaxzero.config.base import Config, SettingError, checked, settings
+from jaxzero.engines.named import names_engine
 from jaxzero.errors import UserError
 
 MAX_DEPTH = 8
@@ -18,17 +19,17 @@ Layout = tuple[tuple[str, "Layout | None"], ...]
 
 
 class StoredName(str):
-    """The name of an evaluation opponent that was read from a run, and not typed by the user.
+    """The name of an evaluation opponent that was read from a file, and not typed by the user.
 
     It equals the plain string, but `make_agent` refuses to run the code that it may name.
     """
 
 
 def require_named_by_user(name: str, kind: str) -> None:
-    """Raises `UserError` if the name of a bot or an engine came from a stored run."""
+    """Raises `UserError` if the name of a bot or an engine came from a file."""
     if isinstance(name, StoredName):
         raise UserError(
-            f"the stored run names the {kind} {name}, whose code runs only if you name it; if you "
+            f"the stored config names the {kind} {name}, whose code runs only if you name it; if you "
             "trust that code, give all of the run's opponents again with --evaluation.opponents "
             "(in Python, evaluation={'opponents': [...]})"
         )
@@ -37,10 +38,22 @@ def require_named_by_user(name: str, kind: str) -> None:
 def settings_in(table: Mapping[str, object]) -> dict[str, object]:
     """Returns the settings in a run's parsed `config.toml`, as `Config.replace` takes them."""
     found = {name: value for name, value in table.items() if name != "run"}
-    evaluation = found.get("evaluation")
+    return _with_stored_names(found, lambda name: True)
+
+
+def with_engines_withheld(table: Mapping[str, object]) -> dict[str, object]:
+    """Returns the settings in a user's config file, which may name a bot but not an engine."""
+    return _with_stored_names(table, names_engine)
+
+
+def _with_stored_names(
+    table: Mapping[str, object], is_withheld: Callable[[str], bool]
+) -> dict[str, object]:
+    found, evaluation = dict(table), table.get("evaluation")
     if isinstance(evaluation, dict) and "opponents" in evaluation:
         names = checked("evaluation.opponents", evaluation["opponents"], tuple[str, ...])
-        found["evaluation"] = evaluation | {"opponents": [StoredName(name) for name in names]}
+        opponents = [StoredName(name) if is_withheld(name) else name for name in names]
+        found["evaluation"] = evaluation | {"opponents": opponents}
     return found
 
 
