@@ -29,7 +29,7 @@ def require_named_by_user(name: str, kind: str) -> None:
     """Raises `UserError` if the name of a bot or an engine came from a file."""
     if isinstance(name, StoredName):
         raise UserError(
-            f"the stored config names the {kind} {name}, whose code runs only if you name it; if you "
+            f"a config file names the {kind} {name}, whose code runs only if you name it; if you "
             "trust that code, give all of the run's opponents again with --evaluation.opponents "
             "(in Python, evaluation={'opponents': [...]})"
         )
