@@ -3,6 +3,7 @@
 from ._utils.aliases import Params
 from ._utils.masks import mask_logits, random_legal
 from .agents.base import Agent, Decision, memoryless_agent
+from .agents.outside import EngineConfig
 from .agents.trained import network_agent
 from .algorithms.alphazero.build import alphazero
 from .algorithms.alphazero.config import AlphaZeroConfig
@@ -33,7 +34,7 @@ from .envs.batched import BatchedEnv, TimeStep
 from .envs.check import check_env
 from .envs.emulator import Emulator
 from .envs.symmetry import square_symmetries
-from .errors import DivergedError, UserError
+from .errors import DivergedError, EngineError, UserError
 from .evaluation.analysis import Answer
 from .evaluation.arena import Match, play_match, play_matches
 from .evaluation.reviews import Review, ReviewedMove, review_game
@@ -83,6 +84,8 @@ __all__ = [
     "DeepCFRConfig",
     "DivergedError",
     "Emulator",
+    "EngineConfig",
+    "EngineError",
     "Env",
     "GameRecord",
     "GameTree",

@@ -47,7 +47,7 @@ class EngineError(UserError):
             A match with no finished game is left out.
     """
 
-    matches: Mapping[object, object] = types.MappingProxyType({})
+    matches: Mapping[int, object] | Mapping[tuple[str, str], object] = types.MappingProxyType({})
 
 
 class DivergedError(ArithmeticError):

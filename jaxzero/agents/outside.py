@@ -21,7 +21,7 @@ class EngineConfig(Config):
     jobs: Count | None = None
     """How many engine processes think at once. The default is the number of CPU cores."""
     games: Count | None = None
-    """How many games are in progress, each with its own process. By default 2 x jobs, or 8."""
+    """How many games are in progress, each with a process. By default 2 x jobs, at least 8."""
     timeout: Positive = 300.0
     """How many seconds an engine may take over one answer, before it counts as hung."""
 
