@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from jaxzero._utils.aliases import PyTree
 from jaxzero.config.base import Config, Count, Positive
 from jaxzero.envs.base import Env, State
 
@@ -78,4 +79,5 @@ def after_resignation(env: Env, states: State) -> State:
     """Returns a batch of host `states` as finished games that their current players have lost."""
     resigns = np.asarray(states.player)[:, None] == np.arange(env.num_players)
     rewards = np.where(resigns, -env.max_return, env.max_return).astype(np.float32)
-    return states._replace(rewards=rewards, terminated=np.ones(len(rewards), bool))
+    changes: PyTree = {"rewards": rewards, "terminated": np.ones(len(rewards), bool)}
+    return states._replace(**changes)

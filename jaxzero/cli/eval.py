@@ -132,7 +132,8 @@ def _print_results(
         matches = [{"opponent": name} | dataclasses.asdict(match) for name, match in results]
         print_json({"results": matches} | others)
     elif rows := [_cells(name, match) for name, match in results]:
-        headings = list(max(rows, key=len))  # A match that was cut short may have had one seat.
+        fullest = max(rows, key=len)  # A match that was cut short may have had only one seat.
+        headings = list(fullest)
         print_table(headings, [[row.get(heading, "-") for heading in headings] for row in rows])
 
 

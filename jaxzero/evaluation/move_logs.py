@@ -17,13 +17,13 @@ class MoveLog(NamedTuple):
     """The actions and chance outcomes of one game, in order. A batch has a leading axis."""
 
     moves: Array
-    """int32 `[capacity]`, of which the first `count` are real."""
-    count: Array
+    """int32 `[capacity]`, of which the first `length` are real."""
+    length: Array
 
     def lists(self) -> list[list[int]]:
         """Returns the moves of each game in a batch."""
-        rows = zip(np.asarray(self.moves), np.asarray(self.count), strict=True)
-        return [moves[:count].tolist() for moves, count in rows]
+        rows = zip(np.asarray(self.moves), np.asarray(self.length), strict=True)
+        return [moves[:length].tolist() for moves, length in rows]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -88,5 +88,5 @@ def advance_and_log(
 
 
 def _logged(state: State, log: MoveLog, move: Array) -> State:
-    longer = MoveLog(log.moves.at[log.count].set(move), log.count + 1)
+    longer = MoveLog(log.moves.at[log.length].set(move), log.length + 1)
     return state._replace(board=(state.board, longer))

@@ -210,7 +210,9 @@ class _Pool:
             if chosen is None:
                 actions = self._ask_agent(side, padded, len(rows), act_key, now)
             else:
-                actions = np.resize(np.int32(chosen[start : start + self.batch]), self.batch)
+                actions = np.resize(
+                    np.array(chosen, np.int32)[start : start + self.batch], self.batch
+                )
             self._remember(rows, now, actions)
             self._advance(rows, padded, now, actions)
         return key
@@ -261,6 +263,7 @@ class _Pool:
     def _question(self, row: int) -> Question:
         """Returns a game's history, and a copy of its position that later moves do not change."""
         if row not in self.histories:
+            assert self.starts.states is not None
             states, actions = take_rows((self.starts.states, self.starts.actions), row)
             made = range(len(actions) - self.games.moves[row], len(actions))
             self.histories[row] = [Turn(take_rows(states, at), int(actions[at])) for at in made]
@@ -280,7 +283,7 @@ class _Pool:
         results = GameResults(
             returns=returns[each, seats],
             opponent_returns=np.zeros(len(rows)) if alone else returns[each, 1 - seats],
-            truncated=games.state.truncated,
+            truncated=np.asarray(games.state.truncated),
             game_hashes=self.game_hashes[rows],
             start_hashes=self.start_hashes[rows],
             statistics=take_rows(_statistics(self.batched, games), (each, seats)),
