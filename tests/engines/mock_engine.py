@@ -1,8 +1,8 @@
 """A small engine that can misbehave: `mock_engine.py PROTOCOL FOLDER [FAULT [GAME]]`.
 
 Over GTP it plays the first empty cell of a Gomoku board, or with the fault `othello` the first
-move that OpenSpiel allows. Over UCI it plays one knight's move. It shows its fault only in the
-`GAME`th game of each process, and writes what it is sent to `FOLDER/PID`.
+move that OpenSpiel allows. Over UCI it plays one knight's move. It shows its fault from the
+`GAME`th game of each process on, and writes what it is sent to `FOLDER/PID`.
 """
 
 import os
@@ -61,7 +61,7 @@ def othello():
 def gomoku():
     games = 0
     for name, *words in commands():
-        answer, is_faulty = "=", games == int(faulty_game)
+        answer, is_faulty = "=", games >= int(faulty_game)
         if name == "boardsize":
             size = int(words[0])
         elif name == "clear_board":

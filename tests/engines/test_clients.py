@@ -31,12 +31,12 @@ def test_each_move_is_sent_once_to_a_process_that_stays_with_its_game(call, fold
     name = mock_name(folder, "chatty")
     code, out, err = call(
         f"eval random --env '{GOMOKU}' --opponent random {shlex.quote(name)} --games 6 "
-        "--opening-moves 2 --engine.games 3 --save-games games.sgf --json"
+        "--opening-moves 2 --engine.games 3 --save-games games.jsonl --json"
     )
     assert code == 0, err
     assert [row["games"] for row in json.loads(out)["results"]] == [6, 6]
     assert len(err.splitlines()) == 6
-    records = read_games("games.sgf")
+    records = read_games("games.jsonl")
     assert [game.actions[:2] for game in records[:6]] == [game.actions[:2] for game in records[6:]]
     assert [game.players.index(name) for game in records[6:]] == [1, 0] * 3
     trial, *processes = transcripts(folder)
@@ -65,7 +65,7 @@ def test_a_fault_is_one_line_and_the_finished_games_are_kept(call, folder, fault
     timeout = 2 if fault == "hang" else 60
     code, out, err = call(
         f"eval random --opponent {shlex.quote(name)} {ONE_AT_A_TIME} --engine.timeout {timeout} "
-        "--save-games games.sgf --json"
+        "--save-games games.jsonl --json"
     )
     *progress, error = err.splitlines()
     assert (code, len(progress)) == (2, 3)
@@ -76,17 +76,28 @@ def test_a_fault_is_one_line_and_the_finished_games_are_kept(call, folder, fault
     assert words in error
     assert ("out of cheese" in error) == (fault == "crash")
     assert json.loads(out)["unfinished"]
-    assert json.loads(out)["results"][0]["games"] == len(read_games("games.sgf")) == 3
+    assert json.loads(out)["results"][0]["games"] == len(read_games("games.jsonl")) == 3
+    assert_all_ended(folder)
+
+
+def test_ctrl_c_keeps_the_finished_games(call, folder, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("jaxzero.cli.game_log.GameLog._tally", interrupt)
+    code, out, _ = call(f"eval random --opponent {shlex.quote(mock_name(folder))} {ONE_AT_A_TIME}")
+    heading, row = out.splitlines()
+    assert (code, row[heading.index("games") :].split()[0]) == (130, "1")
     assert_all_ended(folder)
 
 
 def test_a_resignation_loses_on_either_side(call, folder):
     name = shlex.quote(mock_name(folder, "resign"))
     options = f"--env '{GOMOKU}' --games 2 --json"
-    _, out, err = call(f"eval random --opponent {name} {options} --save-games games.sgf")
+    _, out, err = call(f"eval random --opponent {name} {options} --save-games games.jsonl")
     assert json.loads(out)["results"][0]["win_share"] == 1
     assert err.count("won by resignation") == 2
-    saved = [(len(game.actions), *game.result, game.ending) for game in read_games("games.sgf")]
+    saved = [(len(game.actions), *game.result, game.ending) for game in read_games("games.jsonl")]
     assert saved == [(1, 1, -1, "resignation"), (0, -1, 1, "resignation")]
     _, out, _ = call(f"eval {name} --opponent {shlex.quote(mock_name(folder))} {options}")
     assert json.loads(out)["results"][0]["losses"] == 2
@@ -230,21 +241,15 @@ def test_an_engine_that_waits_for_othellos_forced_passes_gets_them(folder):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_a_signal_keeps_the_finished_games_and_leaves_no_process(folder, tmp_path, number):
+def test_a_signal_keeps_the_finished_games_and_leaves_no_process(folder, tmp_path):
     arguments = ["eval", "random", "--opponent", mock_name(folder, "hang", game=3), "--json"]
-    arguments += [*shlex.split(ONE_AT_A_TIME), "--save-games", tmp_path / "games.sgf"]
-    # A suite that runs in the background inherits an ignored SIGINT.
-    script = (
-        "import signal, sys; signal.signal(signal.SIGINT, signal.default_int_handler); "
-        "from jaxzero.cli.main import main; sys.exit(main())"
-    )
+    arguments += [*shlex.split(ONE_AT_A_TIME), "--save-games", tmp_path / "games.jsonl"]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    with subprocess.Popen([sys.executable, "-c", script, *arguments], **pipes) as command:
+    with subprocess.Popen([sys.executable, "-m", "jaxzero", *arguments], **pipes) as command:
         assert any(line.startswith("game 2 of") for line in command.stderr)
-        assert read_games(tmp_path / "games.sgf")  # Even a kill would now leave something.
-        command.send_signal(number)
+        assert read_games(tmp_path / "games.jsonl")  # Even a kill would now leave something.
+        command.terminate()
         out, err = command.communicate(timeout=60)
-    assert (command.returncode, err) == (128 + number, "")
-    assert json.loads(out)["results"][0]["games"] == len(read_games(tmp_path / "games.sgf")) == 2
+    assert (command.returncode, err) == (128 + signal.SIGTERM, "")
+    assert json.loads(out)["results"][0]["games"] == len(read_games(tmp_path / "games.jsonl")) == 2
     assert_all_ended(folder)

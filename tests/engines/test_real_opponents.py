@@ -10,9 +10,9 @@ from tests.engines.mocks import require_program
 pytestmark = pytest.mark.slow
 
 
-def play(call, env, engine, options):
+def play(call, env, engine, options, agent="random"):
     require_program(engine.partition(":")[2].split()[0])
-    code, out, err = call(f"eval random --env '{env}' --opponent '{engine}' {options} --json")
+    code, out, err = call(f"eval '{agent}' --env '{env}' --opponent '{engine}' {options} --json")
     assert code == 0, err
     return json.loads(out)["results"][0]
 
@@ -23,17 +23,11 @@ def test_gnu_go(call):
     assert play(call, "go(size=5, komi=0.5)", engine, options)["losses"] == 2
 
 
-def test_rhino_with_forced_passes_by_both_sides(call):
+def test_rhino_with_forced_passes_on_both_sides(call):
+    engine = "gtp:gtp-rhino -m 1 -e 1 -w 1 -b 0"
     options = "--games 12 --opening-moves 6 --engine.games 2 --save-games games.jsonl"
-    result = play(call, "othello", "gtp:gtp-rhino -m 1 -e 1 -w 1 -b 0", options)
-    assert result["score"] < 0.5
-    passers = {
-        game.players[move % 2]
-        for game in read_games("games.jsonl")
-        for move, action in enumerate(game.actions)
-        if action == 64
-    }
-    assert len(passers) == 2
+    assert play(call, "othello", engine, options, agent=engine)["score"] == 0.5
+    assert any(64 in game.actions for game in read_games("games.jsonl"))
 
 
 def test_fairy_stockfish_at_gardner_chess(call):

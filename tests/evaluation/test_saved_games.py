@@ -5,16 +5,20 @@ from pathlib import Path
 
 import jax
 import pytest
-from jaxzero.records.replay import replay
 from scipy.stats import binomtest
 
 import jaxzero as jz
 from jaxzero.records.files import read_games
+from jaxzero.records.replay import replay
 
 
 @pytest.mark.parametrize(
     ("env", "opening"),
-    [("tic-tac-toe", 7), ("kuhn", 0), ("pig", 3)],  # Some long openings end a game, which restarts.
+    [
+        ("tic-tac-toe", 7),
+        ("kuhn", 0),
+        pytest.param("pig", 3, marks=pytest.mark.slow),
+    ],  # Some long openings end a game, which restarts.
 )
 def test_saved_games_replay_to_their_results_and_saving_changes_none(call, env, opening):
     command = f"eval random --env {env} --games 6 --opening-moves {opening} --json"
