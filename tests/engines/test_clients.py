@@ -31,12 +31,12 @@ def test_each_move_is_sent_once_to_a_process_that_stays_with_its_game(call, fold
     name = mock_name(folder, "chatty")
     code, out, err = call(
         f"eval random --env '{GOMOKU}' --opponent random {shlex.quote(name)} --games 6 "
-        "--opening-moves 2 --engine.games 3 --save-games games.jsonl --json"
+        "--opening-moves 2 --engine.games 3 --save-games games.sgf --json"
     )
     assert code == 0, err
     assert [row["games"] for row in json.loads(out)["results"]] == [6, 6]
     assert len(err.splitlines()) == 6
-    records = read_games("games.jsonl")
+    records = read_games("games.sgf")
     assert [game.actions[:2] for game in records[:6]] == [game.actions[:2] for game in records[6:]]
     assert [game.players.index(name) for game in records[6:]] == [1, 0] * 3
     trial, *processes = transcripts(folder)
@@ -65,7 +65,7 @@ def test_a_fault_is_one_line_and_the_finished_games_are_kept(call, folder, fault
     timeout = 2 if fault == "hang" else 60
     code, out, err = call(
         f"eval random --opponent {shlex.quote(name)} {ONE_AT_A_TIME} --engine.timeout {timeout} "
-        "--save-games games.jsonl --json"
+        "--save-games games.sgf --json"
     )
     *progress, error = err.splitlines()
     assert (code, len(progress)) == (2, 3)
@@ -76,7 +76,7 @@ def test_a_fault_is_one_line_and_the_finished_games_are_kept(call, folder, fault
     assert words in error
     assert ("out of cheese" in error) == (fault == "crash")
     assert json.loads(out)["unfinished"]
-    assert json.loads(out)["results"][0]["games"] == len(read_games("games.jsonl")) == 3
+    assert json.loads(out)["results"][0]["games"] == len(read_games("games.sgf")) == 3
     assert_all_ended(folder)
 
 
@@ -94,10 +94,10 @@ def test_ctrl_c_keeps_the_finished_games(call, folder, monkeypatch):
 def test_a_resignation_loses_on_either_side(call, folder):
     name = shlex.quote(mock_name(folder, "resign"))
     options = f"--env '{GOMOKU}' --games 2 --json"
-    _, out, err = call(f"eval random --opponent {name} {options} --save-games games.jsonl")
+    _, out, err = call(f"eval random --opponent {name} {options} --save-games games.sgf")
     assert json.loads(out)["results"][0]["win_share"] == 1
     assert err.count("won by resignation") == 2
-    saved = [(len(game.actions), *game.result, game.ending) for game in read_games("games.jsonl")]
+    saved = [(len(game.actions), *game.result, game.ending) for game in read_games("games.sgf")]
     assert saved == [(1, 1, -1, "resignation"), (0, -1, 1, "resignation")]
     _, out, _ = call(f"eval {name} --opponent {shlex.quote(mock_name(folder))} {options}")
     assert json.loads(out)["results"][0]["losses"] == 2
@@ -243,13 +243,13 @@ def test_an_engine_that_waits_for_othellos_forced_passes_gets_them(folder):
 @pytest.mark.slow
 def test_a_signal_keeps_the_finished_games_and_leaves_no_process(folder, tmp_path):
     arguments = ["eval", "random", "--opponent", mock_name(folder, "hang", game=3), "--json"]
-    arguments += [*shlex.split(ONE_AT_A_TIME), "--save-games", tmp_path / "games.jsonl"]
+    arguments += [*shlex.split(ONE_AT_A_TIME), "--save-games", tmp_path / "games.sgf"]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     with subprocess.Popen([sys.executable, "-m", "jaxzero", *arguments], **pipes) as command:
         assert any(line.startswith("game 2 of") for line in command.stderr)
-        assert read_games(tmp_path / "games.jsonl")  # Even a kill would now leave something.
+        assert read_games(tmp_path / "games.sgf")  # Even a kill would now leave something.
         command.terminate()
         out, err = command.communicate(timeout=60)
     assert (command.returncode, err) == (128 + signal.SIGTERM, "")
-    assert json.loads(out)["results"][0]["games"] == len(read_games(tmp_path / "games.jsonl")) == 2
+    assert json.loads(out)["results"][0]["games"] == len(read_games(tmp_path / "games.sgf")) == 2
     assert_all_ended(folder)
