@@ -76,7 +76,7 @@ class Agent(NamedTuple):
     engine: Engine | None = None
     """The outside program that plays, if any. It needs whole games, so `act` is then not used."""
     search: "SearchParts | None" = None
-    """What a built-in searching agent is made of, so that a `Thinker` can pace its search."""
+    """The parts of an AlphaZero agent's search, with which `play` and `engine` can pause it."""
 
 
 def memoryless_agent(

@@ -36,6 +36,7 @@ class SlicedSearch:
         self._parts, self._params = parts, jax.device_put(params)
         node_bytes = size_in_bytes(jax.eval_shape(lambda: _empty(parts, params, 1)))
         nodes = max(min(MAX_NODES, MAX_TREE_BYTES // node_bytes), parts.config.simulations + 1)
+        self.usual_simulations = parts.config.simulations
         self.capacity = nodes - 1
         """The most simulations that the tree can hold."""
         self._tree: GrowingTree | None = None

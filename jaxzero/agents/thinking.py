@@ -12,12 +12,11 @@ import numpy as np
 from jax import Array
 from numpy.typing import ArrayLike
 
-from jaxzero._utils.aliases import Params
 from jaxzero._utils.trees import take_rows
 from jaxzero.agents.base import Agent, Decision, legal_actions
 from jaxzero.agents.sliced_search import SIMULATIONS_FOR_MANY_LEAVES, SlicedSearch
 from jaxzero.agents.thoughts import Candidate, Thought, TreeSummary, summarise, thought_of
-from jaxzero.agents.trained import SearchParts, network_agent
+from jaxzero.agents.trained import SearchParts
 from jaxzero.envs.base import Env, State, moves_left
 from jaxzero.envs.batched import BatchedEnv, Games, TimeStep
 from jaxzero.errors import UserError
@@ -33,8 +32,7 @@ class Thinker:
 
     A trained agent that plays by PUCT on the rules of a game with no chance gets a search that can
     stop at any time, evaluates several leaves at once, and keeps its tree from move to move. Any
-    other agent makes its usual decision. If that is a trained agent's search, and has so far always
-    taken longer than the time given, its raw network answers instead.
+    other agent makes its usual decision, whatever the limits.
 
     Args:
         env: The game.
@@ -44,19 +42,16 @@ class Thinker:
 
     def __init__(self, env: Env, agent: Agent, seed: int = 0) -> None:
         self.env, self.agent = env, agent
-        self._parts = parts = _parts_of(agent)
-        self._search = SlicedSearch(parts, agent.params) if parts and parts.can_pause else None
+        self._search = SlicedSearch(parts, agent.params) if (parts := _pausable(agent)) else None
         self._seed, self._decisions = seed, 0
-        self._usual_seconds = math.inf
         self.new_game()
 
     def warm_up(self) -> None:
         """Compiles all that `think` needs, so that the first move costs no more than the others."""
         start = take_rows(_start_of(BatchedEnv(self.env)), 0)
         self.think(start, simulations=1)
-        if self._parts is not None:
+        if self._search is not None:
             self.think(start, simulations=SIMULATIONS_FOR_MANY_LEAVES, should_stop=lambda: True)
-            self.think(start, simulations=1, seconds=0)
         self.new_game()
 
     def new_game(self) -> None:
@@ -99,11 +94,11 @@ class Thinker:
         legal = moves_left(state) & (True if allowed is None else np.asarray(allowed, bool))
         if not legal.any():
             raise UserError("there is no move to think about; allow a legal move of a live game")
-        if (search := self._search) is None or self._parts is None:
-            thought = self._decide(_timestep(BatchedEnv(self.env), state, legal, moves), limit)
+        if (search := self._search) is None:
+            thought = self._decide(_timestep(BatchedEnv(self.env), state, legal, moves))
         else:
             if simulations is None:
-                simulations = self._parts.config.simulations if seconds is None else search.capacity
+                simulations = search.usual_simulations if seconds is None else search.capacity
             search.start(take_rows(state._replace(legal=legal), None), reuse=self._may_reuse)
             self._may_reuse, reported = True, began
             for _ in search.slices(max(simulations, 1), deadline=began + limit):
@@ -117,17 +112,12 @@ class Thinker:
             report(thought)
         return thought
 
-    def _decide(self, now: TimeStep, seconds: float) -> Thought:
+    def _decide(self, now: TimeStep) -> Thought:
         """Asks an agent whose decision cannot be interrupted."""
-        agent, began = self.agent, time.monotonic()
         key = jax.random.fold_in(jax.random.key(self._seed), self._decisions)
-        if self._parts is not None and seconds < self._usual_seconds < math.inf:
-            return thought_of(self.env, _without_search(self._parts, agent.params, key, now), None)
-        decision, self._carry = agent.act(agent.params, self._carry, key, now)
-        legal_actions(decision, now)
-        if self._decisions > 0:  # The first decision includes compilation.
-            self._usual_seconds = min(self._usual_seconds, time.monotonic() - began)
         self._decisions += 1
+        decision, self._carry = self.agent.act(self.agent.params, self._carry, key, now)
+        legal_actions(decision, now)
         summary = None if decision.tree is None else _summarise_first(decision.tree)
         return thought_of(self.env, decision, summary)
 
@@ -137,7 +127,7 @@ def thinking_agent(env: Env, agent: Agent) -> Agent:
 
     One tree serves every seat in which the result plays. Its decisions hold no tree.
     """
-    if (parts := _parts_of(agent)) is None or not parts.can_pause:
+    if _pausable(agent) is None:
         return agent
     thinker = Thinker(env, agent)
 
@@ -149,8 +139,10 @@ def thinking_agent(env: Env, agent: Agent) -> Agent:
     return Agent(act)
 
 
-def _parts_of(agent: Agent) -> SearchParts | None:
-    return agent.search if agent.search is not None and agent.search.act is agent.act else None
+def _pausable(agent: Agent) -> SearchParts | None:
+    """Returns the parts of the agent's search, if a `SlicedSearch` can take the place of it."""
+    parts = agent.search
+    return parts if parts is not None and parts.act is agent.act and parts.can_pause else None
 
 
 @functools.partial(jax.jit, static_argnums=0)
@@ -162,12 +154,6 @@ def _start_of(batched: BatchedEnv) -> State:
 def _timestep(batched: BatchedEnv, state: State, legal: Array, moves: Array) -> TimeStep:
     now = batched.observe(jax.tree.map(lambda x: x[None], Games(state, jnp.int32(moves))))
     return now._replace(legal=legal[None], state=now.state._replace(legal=legal[None]))
-
-
-@functools.partial(jax.jit, static_argnums=0)
-def _without_search(parts: SearchParts, params: Params, key: Array, now: TimeStep) -> Decision:
-    now = now._replace(legal=parts.roots(now.state).legal)
-    return network_agent(parts.env, parts.apply, params).act(params, None, key, now)[0]
 
 
 @jax.jit

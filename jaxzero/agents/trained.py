@@ -31,17 +31,15 @@ class SearchParts:
     config: SearchConfig
     discount: float
     prepare: Callable[[State], State] | None = None
-    learned: bool = False
-    """Whether the agent searches a learned model, and not the rules."""
     act: object = None
     """The agent's `act`. These parts say nothing of an agent in which that has been replaced."""
 
     @property
     def can_pause(self) -> bool:
-        """Whether the search is PUCT with no noise, on the rules of a game that has no chance."""
+        """Whether the search is PUCT with no noise, in a game that has no chance."""
         config = self.config
         is_puct = (config.policy, config.loop) == ("puct", "fast")
-        return is_puct and not (config.dirichlet_fraction or self.learned or has_chance(self.env))
+        return is_puct and config.dirichlet_fraction == 0 and not has_chance(self.env)
 
     def roots(self, states: State) -> State:
         """Prepares a batch of positions for a search. Each keeps some of its legal actions."""
@@ -120,8 +118,8 @@ def search_agent(
         plan = planner(params, key, parts.roots(timestep.state), tree)
         return _to_decision(env, plan), plan.tree if config.reuse else None
 
-    init = functools.partial(blank_trees, env, config)
-    return _with_parts(Agent(jax.jit(act), params, init), parts)
+    agent = Agent(jax.jit(act), params, init=functools.partial(blank_trees, env, config))
+    return agent._replace(search=dataclasses.replace(parts, act=agent.act))
 
 
 def learned_search_agent(
@@ -139,12 +137,7 @@ def learned_search_agent(
         require_trees_fit(env, config, len(timestep.legal), latent)
         return _to_decision(env, planner(params, key, timestep.observation, timestep.legal))
 
-    parts = SearchParts(env, network.evaluate, config, discount, learned=True)
-    return _with_parts(memoryless_agent(decide, params), parts)
-
-
-def _with_parts(agent: Agent, parts: SearchParts) -> Agent:
-    return agent._replace(search=dataclasses.replace(parts, act=agent.act))
+    return memoryless_agent(decide, params)
 
 
 def _to_decision(env: Env, plan: Plan) -> Decision:

@@ -157,12 +157,10 @@ def test_a_warm_thinker_compiles_nothing_more_and_proves_a_forced_win(caplog):
 
 
 @pytest.mark.slow
-def test_a_search_that_cannot_pause_gives_way_to_its_network_when_time_is_short(clock):
+def test_a_search_that_cannot_pause_makes_its_usual_decision():
     network = constant_network([0, 0, 0, 0, 0, 0, 0, 0, 1], 0.0)
     config = jz.SearchConfig(simulations=16, proofs="off").without_noise(None)
     thinker = Thinker(TIC_TAC_TOE, search_agent(TIC_TAC_TOE, network, None, config, 1.0))
-    thinker.warm_up()
-    thought = thinker.think(state := position("1425", TIC_TAC_TOE), seconds=5)
+    thought = thinker.think(state := position("1425", TIC_TAC_TOE), seconds=0)
     assert (thought.action, thought.simulations, thought.candidates[0].variation) == (2, 16, (2,))
-    hurried = thinker.think(state, seconds=0.5)
-    assert (hurried.action, hurried.simulations) == (8, 0)
+    assert thinker.think(state, allowed=np.arange(9) > 6).action in (7, 8)

@@ -66,9 +66,10 @@ def test_presets_against_revision(capsys):
 
 
 def test_one_position(capsys):
-    one_position.main("connect-four", simulations=16, positions=2, games=2)
+    agent = str(CHECKOUT / "tests" / "stored" / "alphazero-1.safetensors")
+    one_position.main(agent, simulations=16, positions=2, games=2, opening_moves=2)
     out = capsys.readouterr().out
-    assert re.search(r"several leaves: \S+ ms and 16 new simulations a move\n\S+x as fast", out)
+    assert re.search(r"several leaves: \S+ ms and \d+ new simulations a move\n\S+x as fast", out)
     assert re.findall(r"(\w+) trees score .* in 2", out) == ["fresh", "reused"]
 
 
