@@ -4,6 +4,7 @@ import json
 import math
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TypeGuard
 
 import jax
 import numpy as np
@@ -95,8 +96,8 @@ def _parse_game(line: str, given: Env | None) -> GameRecord:
         raise UserError(f"give the moves as a list of up to {MAX_RECORD_MOVES:,}, as in {EXAMPLE}")
     if not _is_list_of(players, str) or len(players) not in (0, env.num_players):
         raise UserError(f"give the players as a list of {env.num_players} names")
-    is_result = _is_list_of(result, int, float) and len(result) == env.num_players
-    if result is not None and not (is_result and all(abs(each) < math.inf for each in result)):
+    is_finite = _is_list_of(result, int, float) and all(abs(each) < math.inf for each in result)
+    if result is not None and not (is_finite and len(result) == env.num_players):
         raise UserError(f"give the result as a list of {env.num_players} numbers")
     if not isinstance(ending, str):
         raise UserError('give the ending as a text, such as "resignation"')
@@ -115,7 +116,7 @@ def _parse_game(line: str, given: Env | None) -> GameRecord:
     )
 
 
-def _is_list_of(value: object, *kinds: type) -> bool:
+def _is_list_of(value: object, *kinds: type) -> TypeGuard[list]:
     return isinstance(value, list) and all(type(each) in kinds for each in value)
 
 

@@ -85,8 +85,8 @@ class ChessGame(PgxEnv):
         if state.finished and not np.any(state.rewards):
             inner, white = state.board
             # pgx marks every action as legal in a finished game.
-            legal = np.asarray(_set_up(self, self._variant.fields(inner)).legal)
-            over = np.bool_(not legal.any())
+            legal = jax.device_get(_set_up(self, self._variant.fields(inner)).legal)
+            over = ~legal.any()
             board = inner.replace(terminated=over, truncated=np.False_), white
             state = state._replace(board=board, legal=legal, terminated=over, truncated=np.False_)
         return self._with_moves_counted(state, self.moves_counted(state))
@@ -128,9 +128,10 @@ class ChessGame(PgxEnv):
             sign = 1 if colour_of(piece) == player else -1
             board[self._index(square, player)] = sign * PIECES.index(piece.upper())
         rights = np.array([[right in position.castling for right in two] for two in ("QK", "qk")])
-        counts = map(np.int32, (player, position.halfmove_clock, position.move_number))
+        own_first = rights[[player, 1 - player]]
+        clock, number = np.int32(position.halfmove_clock), np.int32(position.move_number)
         en_passant = np.int32(-1 if passed is None else self._index(passed, player))
-        fields = Fields(board, *counts, rights[[player, 1 - player]], en_passant)
+        fields = Fields(board, np.int32(player), clock, number, own_first, en_passant)
         state = jax.device_get(_set_up(self, fields))
         return self._with_moves_counted(state, 2 * (position.move_number - 1) + player)
 
