@@ -1,7 +1,6 @@
 """The part of `jaxzero analyse` that marks the mistakes in a file of games."""
 
 import collections
-import logging
 import sys
 from pathlib import Path
 
@@ -40,8 +39,8 @@ def review_file(
     records, marked = [games[number - 1] for number in numbers], []
     for number, record in zip(numbers, records, strict=True):
         if record.env.name != env.name:
-            warning = "warning: game %d is of %s, but the agent judges it as %s"
-            logging.getLogger("jaxzero").warning(warning, number, record.env.name, env.name)
+            difference = f"game {number} is of {record.env.name}, but is judged as {env.name}"
+            print(f"warning: {difference}", file=sys.stderr)
         review = review_game(agent, record)
         marked.append(review.marked_record())
         if as_json:

@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 import jaxzero as jz
+from jaxzero.evaluation.analysis import answer
 from jaxzero.evaluation.chess_lists import ChessNotation, with_numbered_moves
 from jaxzero.evaluation.position_files import Position
 from jaxzero.viz.scene import is_dark_square
@@ -170,3 +171,18 @@ def test_move_lists_take_names_and_numbers():
     for moves, message in [("e4-e4", "at move 2"), ("O-O-O-O-O", "either side")]:
         with pytest.raises(jz.UserError, match=message):
             with_numbered_moves(CHESS, Position(moves), numbers)
+
+
+def test_a_fen_and_a_record_are_analysed_in_san():
+    def first_legal(params, carry, key, now):
+        legal = np.asarray(now.legal)
+        policy = legal / legal.sum(axis=1, keepdims=True)
+        return jz.Decision(legal.argmax(axis=1), policy, np.zeros(len(legal))), carry
+
+    agent, fen = jz.Agent(first_legal), "8/8/8/8/8/7R/2K5/k7 w - - 0 1"
+    found = answer(CHESS, agent, fen)
+    assert found.best in map(chess.Board(fen).san, chess.Board(fen).legal_moves)
+    assert f">{found.best}<" in found._repr_svg_()
+    mate = CHESS.action_of(start := CHESS.state_of(fen), "Ra3")
+    [move] = jz.review_game(agent, jz.GameRecord(CHESS, [mate], start)).moves
+    assert (move.move, move.value, move.best, move.loss) == ("Ra3#", 1, found.best, 0)
