@@ -25,7 +25,9 @@ def importable_revision(revision: str) -> Iterator[str]:
     if (installed := Path(jaxzero.__file__).resolve().parents[1]) != CHECKOUT:
         raise SystemExit(f"jaxzero is imported from {installed}; set PYTHONPATH={CHECKOUT}")
     with tempfile.TemporaryDirectory() as folder:
-        _unpack_renamed(revision, Path(folder))
+        unpack(revision, Path(folder, EARLIER))
+        for file in Path(folder).rglob("*.py"):
+            file.write_text(with_earlier_imports(file), encoding="utf-8")
         sys.path.append(folder)
         try:
             yield EARLIER
@@ -35,13 +37,16 @@ def importable_revision(revision: str) -> Iterator[str]:
                 del sys.modules[name]
 
 
-def _unpack_renamed(revision: str, folder: Path) -> None:
-    command = ["git", "archive", f"--prefix={EARLIER}/", f"{revision}:jaxzero"]
+def unpack(revision: str, package: Path) -> None:
+    """Writes the package of a git revision, unchanged, to the folder `package`."""
+    command = ["git", "archive", f"{revision}:jaxzero"]
     archive = subprocess.run(command, cwd=CHECKOUT, capture_output=True)
     if archive.returncode:
         raise SystemExit(f"git has no jaxzero at {revision!r}; name a revision from `git log`")
     with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
-        files.extractall(folder, filter="data")
-    for file in folder.rglob("*.py"):
-        text = file.read_text(encoding="utf-8")
-        file.write_text(re.sub(r"\b(from|import) jaxzero\b", rf"\1 {EARLIER}", text), "utf-8")
+        files.extractall(package, filter="data")
+
+
+def with_earlier_imports(file: Path) -> str:
+    """Returns the text of a Python file, changed to import the earlier revision for jaxzero."""
+    return re.sub(r"\b(from|import) jaxzero\b", rf"\1 {EARLIER}", file.read_text(encoding="utf-8"))

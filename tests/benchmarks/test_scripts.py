@@ -2,6 +2,7 @@
 
 import re
 import runpy
+import shutil
 import sys
 from pathlib import Path
 
@@ -20,6 +21,7 @@ from benchmarks import (
     presets_against_revision,
     run_costs,
     subtree_reuse,
+    untuned_against_revision,
 )
 from jaxzero.algorithms.presets import PRESETS
 from tests.support import CONNECT_FOUR, TINY, TINY_DQN, TINY_MUZERO, flags
@@ -71,6 +73,26 @@ def test_one_position(capsys):
     out = capsys.readouterr().out
     assert re.search(r"several leaves: \S+ ms and \d+ new simulations a move\n\S+x as fast", out)
     assert re.findall(r"(\w+) trees score .* in 2", out) == ["fresh", "reused"]
+
+
+@pytest.mark.skipif(not (CHECKOUT / ".git").exists(), reason="needs a git checkout")
+def test_untuned_against_revision(tmp_path, capsys, monkeypatch):
+    trained = []
+
+    def train_once(code, env, minutes, folder):
+        """Trains one tiny run in this process, which then stands for both revisions' runs."""
+        short = {"env": env, "iterations": 1, "evaluation": {"every": 0}}
+        if not trained:
+            jz.train("alphazero", out=folder, **TINY | short)
+        else:
+            shutil.copytree(trained[0], folder)
+        trained.append(folder)
+
+    monkeypatch.setattr(untuned_against_revision, "train", train_once)
+    untuned_against_revision.main("HEAD", tmp_path, envs=("gomoku-9x9",), games=4, simulations=0)
+    # Equal agents that play each opening from both sides win as often as they lose.
+    assert re.search(r"gomoku-9x9: (\d) wins, \d draws and \1 losses", capsys.readouterr().out)
+    assert len(trained) == 2
 
 
 def test_device_parity(capsys, monkeypatch):

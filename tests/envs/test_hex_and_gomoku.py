@@ -3,6 +3,7 @@
 import functools
 import io
 import itertools
+from pathlib import Path
 
 import jax
 import numpy as np
@@ -120,3 +121,11 @@ def test_the_boards_are_drawn_with_coordinates(name, move, style, rows):
     assert (grid.style, [row.split() in lines for row in rows]) == (style, [True, True])
     clickable = [cell.action for row in grid.rows for cell in row if cell.action is not None]
     assert clickable == np.flatnonzero(state.legal).tolist()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("file", "name"), [("hex_7x7", "Hex"), ("gomoku_9x9", "Gomoku")])
+def test_the_benchmarks_plain_game_files_have_the_same_rules(file, name):
+    plain = jz.make_env(f"{Path(__file__).parents[2]}/benchmarks/games/{file}.py:{name}")
+    theirs = {"Hex": "hex(board_size=7)", "Gomoku": "mnk(m=9,n=9,k=5)"}[name]
+    assert len(list(replayed(plain, theirs, 24))) > 24 * 9
