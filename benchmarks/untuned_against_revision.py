@@ -19,6 +19,7 @@ import tyro
 
 import jaxzero as jz
 from benchmarks.revisions import CHECKOUT, importable_revision, unpack, with_earlier_imports
+from jaxzero._utils.aliases import Params, PyTree
 
 ENVS = {
     "othello": "pgx:othello",
@@ -110,7 +111,9 @@ def for_this_arena(earlier: ModuleType, agent: jz.Agent) -> jz.Agent:
     def convert(value: tuple, kind: type) -> tuple:
         return kind(*(getattr(value, field) for field in kind._fields))
 
-    def act(params, carry, key, timestep):
+    def act(
+        params: Params, carry: PyTree, key: jax.Array, timestep: jz.TimeStep
+    ) -> tuple[jz.Decision, PyTree]:
         timestep = timestep._replace(state=convert(timestep.state, earlier.State))
         decision, carry = agent.act(params, carry, key, convert(timestep, earlier.TimeStep))
         return jz.Decision(decision.action, decision.policy, decision.value), carry

@@ -29,7 +29,6 @@ BASELINES: Mapping[str, str | None] = {
 }
 """pgx's name for each game that is timed, if pgx has it."""
 DIFFERENCES = {"hex": " (pgx has a swap rule)"}
-KEY = np.zeros(2, np.uint32)
 
 
 class Rules(NamedTuple):
@@ -75,10 +74,11 @@ def bench(
 
 
 def our_rules(env: Env) -> Rules:
-    """Returns the rules of one of jaxzero's games."""
+    """Returns the rules of one of jaxzero's games, which must not use their key."""
+    key = jax.random.key(0)
     return Rules(
-        jax.jit(env.init)(KEY),
-        lambda state, action: env.step(state, action, KEY),
+        jax.jit(env.init)(key),
+        lambda state, action: env.step(state, action, key),
         env.observe,
         lambda state: state.legal,
     )
@@ -87,7 +87,7 @@ def our_rules(env: Env) -> Rules:
 def pgx_rules(name: str) -> Rules:
     """Returns pgx's rules. Its state leaves out the observation, so that is computed only once."""
     game = pgx.make(name)
-    start = jax.jit(game.init)(KEY)
+    start = jax.jit(game.init)(jax.random.key(0))
 
     def step(state: PyTree, action: Array) -> PyTree:
         after = game.step(state.replace(observation=start.observation), action)

@@ -81,9 +81,9 @@ def test_untuned_against_revision(tmp_path, capsys, monkeypatch):
 
     def train_once(code, env, minutes, folder):
         """Trains one tiny run in this process, which then stands for both revisions' runs."""
-        short = {"env": env, "iterations": 1, "evaluation": {"every": 0}}
+        short = {"iterations": 1, "evaluation": {"every": 0}, "replay": {"capacity": 1024}}
         if not trained:
-            jz.train("alphazero", out=folder, **TINY | short)
+            jz.train("alphazero", out=folder, env=env, **TINY | short)
         else:
             shutil.copytree(trained[0], folder)
         trained.append(folder)
