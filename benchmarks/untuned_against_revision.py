@@ -13,6 +13,7 @@ import sys
 import tempfile
 from pathlib import Path
 from types import ModuleType
+from typing import TypeVar
 
 import jax
 import tyro
@@ -21,6 +22,7 @@ import jaxzero as jz
 from benchmarks.revisions import CHECKOUT, importable_revision, unpack, with_earlier_imports
 from jaxzero._utils.aliases import Params, PyTree
 
+Fields = TypeVar("Fields", jz.State, jz.TimeStep)
 ENVS = {
     "othello": "pgx:othello",
     "hex-7x7": f"{CHECKOUT}/benchmarks/games/hex_7x7.py:Hex",
@@ -108,7 +110,7 @@ def for_earlier_revision(env: str, folder: Path) -> str:
 def for_this_arena(earlier: ModuleType, agent: jz.Agent) -> jz.Agent:
     """Wraps an earlier revision's agent, so that it is given positions in its own classes."""
 
-    def convert(value: tuple, kind: type) -> tuple:
+    def convert(value: object, kind: type[Fields]) -> Fields:
         return kind(*(getattr(value, field) for field in kind._fields))
 
     def act(

@@ -5,10 +5,12 @@ Five or more stones in a row win. An action is a cell, counted row by row.
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 import jaxzero as jz
 
 SIZE, LINE = 9, 5
+Symmetry = tuple[np.ndarray, np.ndarray]
 
 
 def has_line(stones: jax.Array) -> jax.Array:
@@ -38,5 +40,5 @@ class Gomoku(jz.Env):
     def observe(self, state: jz.State) -> jax.Array:
         return jnp.stack([state.board[state.player], state.board[1 - state.player]], axis=-1)
 
-    def symmetries(self, cells: jax.Array, actions: jax.Array) -> list[tuple[jax.Array, jax.Array]]:
+    def symmetries(self, cells: np.ndarray, actions: np.ndarray) -> list[Symmetry]:
         return jz.square_symmetries(cells, actions)

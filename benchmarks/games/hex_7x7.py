@@ -5,10 +5,12 @@ The first player joins top to bottom, and the second left to right. There is no 
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 import jaxzero as jz
 
 SIZE = 7
+Symmetry = tuple[np.ndarray, np.ndarray]
 
 
 def joins_top_to_bottom(stones: jax.Array) -> jax.Array:
@@ -40,6 +42,6 @@ class Hex(jz.Env):
         goes_across = jnp.full((SIZE, SIZE), state.player == 1)
         return jnp.stack([mine, theirs, goes_across], axis=-1)
 
-    def symmetries(self, cells: jax.Array, actions: jax.Array) -> list[tuple[jax.Array, jax.Array]]:
+    def symmetries(self, cells: np.ndarray, actions: np.ndarray) -> list[Symmetry]:
         # Only the half turn keeps both the neighbours and each player's edges.
         return [(cells, actions), (cells[::-1, ::-1], actions[::-1])]
