@@ -19,7 +19,12 @@ from jaxzero.envs.base import Env, State
 
 PLAYOUTS = 128
 """The number of playouts in which each colour moves first."""
-DEAD_BELOW = -0.3
+URGENT, CONTACT, SELF_ATARI = 30, 8, 0.01
+"""How much likelier than usual a playout is to capture or rescue stones, to play next to the last
+move, and to put its own stones in atari."""
+LAST_MOVE_PLANE = 7
+"""The plane of Go's observation that marks the last move."""
+DEAD_BELOW = -0.1
 """A chain is dead if its points' mean ownership, from its own side, is below this."""
 
 
@@ -80,12 +85,32 @@ def _playout_moves(env: Env, state: State) -> Array:
     return jnp.append(points, ~points.any())
 
 
+def _playout_weights(env: Env, state: State) -> Array:
+    """Returns a weight for each move, `[A]`. Without these, random play kills many live groups."""
+    planes = env.observe(state).astype(jnp.int8)
+    mine, theirs, in_atari, has_two_liberties = (planes[..., plane] for plane in range(4))
+    captures = _neighbours_among(theirs * in_atari) > 0
+    rescues = _neighbours_among(mine * in_atari) > 0
+    joins_safety = _neighbours_among(mine * (1 - in_atari - has_two_liberties)) > 0
+    joins_two_liberties = _neighbours_among(mine * has_two_liberties) > 0
+    liberties = _neighbours_among(1 - mine - theirs) + joins_two_liberties + 2 * joins_safety
+    weights = jnp.select([captures, liberties < 2, rescues], [URGENT, SELF_ATARI, URGENT], 1)
+    weights *= jnp.where(_neighbours_among(planes[..., LAST_MOVE_PLANE]) > 0, CONTACT, 1)
+    return jnp.append(weights, 1) * _playout_moves(env, state)
+
+
+def _neighbours_among(points: Array) -> Array:
+    """Counts each point's neighbours among `points`, which is 0 or 1 and `[size, size]`."""
+    padded = jnp.pad(points, 1)
+    return padded[:-2, 1:-1] + padded[2:, 1:-1] + padded[1:-1, :-2] + padded[1:-1, 2:]
+
+
 @functools.partial(jax.jit, static_argnums=0)
 def _mean_owners(env: Env, start: State) -> Array:
     def move(playouts: tuple[Array, State]) -> tuple[Array, State]:
         moves, states = playouts
         key = jax.random.fold_in(jax.random.key(0), moves)
-        actions = random_legal(key, jax.vmap(functools.partial(_playout_moves, env))(states))
+        actions = random_legal(key, jax.vmap(functools.partial(_playout_weights, env))(states))
         reached = jax.vmap(env.step, (0, 0, None))(states, actions, key)
         return moves + 1, select(states.finished, states, reached)
 
