@@ -29,6 +29,7 @@ from jaxzero.engines.server.minds import Mind, ServedAgent
 from jaxzero.envs.base import moves_left
 from jaxzero.errors import UserError
 from jaxzero.games.notations import BoardGame, board_game_of
+from jaxzero.games.playouts import compile_playouts
 from jaxzero.records.files import read_games
 
 CACHED_GAMES = 4
@@ -161,7 +162,7 @@ class GtpServer:
         start.after(WHITE, int(start.state_for(WHITE).legal.argmax()))
         start.game.stones(start.state)
         if start.game.kind == "go":
-            scoring.compile_cleanup(start)
+            compile_playouts(start.game, start.state)
         try:
             self.mind.prepare(start.state)
         except UserError as error:

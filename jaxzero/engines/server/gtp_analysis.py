@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from jaxzero.agents.thinking import Thought
-from jaxzero.engines.server import scoring
 from jaxzero.engines.server.board import Board
 from jaxzero.engines.server.clocks import Allowance
 from jaxzero.engines.server.gtp_syntax import (
@@ -24,6 +23,7 @@ from jaxzero.engines.server.gtp_syntax import (
 )
 from jaxzero.envs.base import moves_left
 from jaxzero.errors import UserError
+from jaxzero.games.playouts import expected_owners
 
 if TYPE_CHECKING:
     from jaxzero.engines.server.gtp import GtpServer
@@ -189,7 +189,7 @@ class Analyst:
         return " ".join(map(self._server.board.game.vertex_of, variation))
 
     def _ownership(self) -> str:
-        owners = scoring.expected_owners(self._server.board)
+        owners = expected_owners(self._server.board.game, self._server.board.stones)
         return "\n".join(" ".join(f"{owner:.2f}" for owner in row) for row in owners)
 
     def _legal_moves(self) -> str:
