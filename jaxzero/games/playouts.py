@@ -48,7 +48,7 @@ def moves_before_passing(game: BoardGame, state: State) -> np.ndarray:
 
 def compile_playouts(game: BoardGame, state: State) -> None:
     """Compiles the playouts for states like `state`, without the cost of playing any."""
-    _mean_owners(game.env, state._replace(terminated=np.True_))
+    _mean_owners(game.env, state._replace(terminated=np.True_))  # type: ignore[arg-type]
     moves_before_passing(game, state)
 
 

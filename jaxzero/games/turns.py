@@ -23,7 +23,7 @@ def with_player(game: BoardGame, state: State, player: int) -> State:
         return jax.device_get(_after_pass(game.env, state))
     # Gomoku's board lists the current player's stones first, and Hex's holds their colours.
     board = state.board[::-1] if game.kind == "gomoku" else state.board
-    return state._replace(board=board, player=np.int32(player))
+    return state._replace(board=board, player=np.int32(player))  # type: ignore[arg-type]
 
 
 @functools.partial(jax.jit, static_argnums=0)

@@ -33,7 +33,7 @@ class Board:
         state = self.states[-1]
         if self.game.kind != "go":
             return state
-        return state._replace(terminated=np.False_, rewards=np.zeros_like(state.rewards))
+        return state._replace(terminated=state.terminated & False, rewards=0 * abs(state.rewards))
 
     @property
     def moves(self) -> int:
@@ -71,7 +71,7 @@ class Board:
 
     def vertices(self, cells: np.ndarray) -> str:
         """Returns the names of the true entries in a mask of cells or of actions."""
-        return " ".join(self.game.vertex_of(action) for action in np.flatnonzero(cells))
+        return " ".join(self.game.vertex_of(action) for action in np.flatnonzero(cells).tolist())
 
     def labelled_rows(self) -> list[tuple[int, str]]:
         """Returns each row's number and its cells from the top down. X is Black and O is White."""
