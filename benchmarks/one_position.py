@@ -58,7 +58,7 @@ def with_puct(agent: jz.Agent, simulations: int, leaves: int) -> jz.Agent:
     )
     if not dataclasses.replace(parts, config=config).can_pause:
         raise SystemExit("this search cannot pause; give AlphaZero on a game with no chance")
-    return search_agent(parts.env, parts.apply, agent.params, config, parts.discount, parts.prepare)
+    return search_agent(parts.env, parts.apply, agent.params, config, parts.discount)
 
 
 def usual_search(agent: jz.Agent) -> Search:

@@ -95,7 +95,7 @@ def _empty(parts: SearchParts, params: Params, size: int) -> GrowingTree:
 def _prepare_root(
     parts: SearchParts, params: Params, tree: GrowingTree, states: State, reuse: Array
 ) -> NewRoot:
-    return prepare_root(_search_of(parts), params, tree, parts.roots(states), reuse)
+    return prepare_root(_search_of(parts), params, tree, states, reuse)
 
 
 _move_root = jax.jit(move_root, donate_argnames="growing", keep_unused=True)

@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
@@ -11,9 +10,8 @@ from jax import Array
 
 from jaxzero._utils.aliases import Params
 from jaxzero._utils.masks import mask_logits
-from jaxzero._utils.trees import select
 from jaxzero.agents.base import Agent, Decision, memoryless_agent
-from jaxzero.envs.base import Env, State, has_chance
+from jaxzero.envs.base import Env, has_chance, sensible_actions
 from jaxzero.envs.batched import TimeStep
 from jaxzero.networks.base import Apply
 from jaxzero.networks.world_model import WorldModel
@@ -30,7 +28,6 @@ class SearchParts:
     apply: Apply
     config: SearchConfig
     discount: float
-    prepare: Callable[[State], State] | None = None
     act: object = None
     """The agent's `act`. These parts say nothing of an agent in which that has been replaced."""
 
@@ -41,16 +38,8 @@ class SearchParts:
         is_puct = (config.policy, config.loop) == ("puct", "fast")
         return is_puct and config.dirichlet_fraction == 0 and not has_chance(self.env)
 
-    def roots(self, states: State) -> State:
-        """Prepares a batch of positions for a search. Each keeps some of its legal actions."""
-        if self.prepare is None:
-            return states
-        prepared: State = jax.vmap(self.prepare)(states)
-        legal = prepared.legal & states.legal
-        return prepared._replace(legal=select(legal.any(axis=1), legal, states.legal))
 
-
-def network_agent(env: Env, apply: Apply, params: Params) -> Agent:
+def network_agent(env: Env, apply: Apply, params: Params, *, sensible_moves: bool = False) -> Agent:
     """Makes an agent that plays the legal action with the highest logit, with no search.
 
     Args:
@@ -59,6 +48,7 @@ def network_agent(env: Env, apply: Apply, params: Params) -> Agent:
             The logits need no mask. The values are for the current player, in units of
             `env.max_return`. Any further outputs are ignored.
         params: The weights to pass to `apply`.
+        sensible_moves: Whether to choose only among the game's `sensible_moves`.
 
     Returns:
         An agent whose policy is the softmax over the legal actions, and whose values are in the
@@ -79,19 +69,15 @@ def network_agent(env: Env, apply: Apply, params: Params) -> Agent:
 
     def decide(params: Params, key: Array, timestep: TimeStep) -> Decision:
         logits, value, *_ = apply(params, timestep.observation)
-        logits = mask_logits(logits, timestep.legal)
+        allowed = sensible_actions(env, timestep.state) if sensible_moves else timestep.legal
+        logits = mask_logits(logits, allowed)
         return Decision(jnp.argmax(logits, axis=1), jax.nn.softmax(logits), value * env.max_return)
 
     return memoryless_agent(decide, params)
 
 
 def search_agent(
-    env: Env,
-    apply: Apply,
-    params: Params,
-    config: SearchConfig,
-    discount: float,
-    prepare: Callable[[State], State] | None = None,
+    env: Env, apply: Apply, params: Params, config: SearchConfig, discount: float
 ) -> Agent:
     """Makes an agent that plays the best action found by a tree search of the game's rules.
 
@@ -101,25 +87,22 @@ def search_agent(
         params: The weights to pass to `apply`.
         config: The search's settings. Proofs (MCTS-Solver) are on unless it turns them off.
         discount: The discount per move.
-        prepare: A pure function of one state, whose result is searched in that state's place. It
-            may narrow `legal`, but not to nothing: the state then keeps its own.
 
     Returns:
         An agent whose carry is its last search tree if `config.reuse` is set, and otherwise `None`.
     """
     config = config.for_an_agent()
     planner = make_planner(env, apply, config, discount=discount)
-    parts = SearchParts(env, apply, config, discount, prepare)
 
     def act(
         params: Params, tree: mctx.Tree | None, key: Array, timestep: TimeStep
     ) -> tuple[Decision, mctx.Tree | None]:
         require_trees_fit(env, config, len(timestep.legal))
-        plan = planner(params, key, parts.roots(timestep.state), tree)
+        plan = planner(params, key, timestep.state, tree)
         return _to_decision(env, plan), plan.tree if config.reuse else None
 
     agent = Agent(jax.jit(act), params, init=functools.partial(blank_trees, env, config))
-    return agent._replace(search=dataclasses.replace(parts, act=agent.act))
+    return agent._replace(search=SearchParts(env, apply, config, discount, agent.act))
 
 
 def learned_search_agent(

@@ -59,7 +59,8 @@ class RunConfig(Config):
     snapshot_every: Whole | None = None
     """Iterations between playable snapshots of the weights; by default ten a run, and 0 none."""
     init_from: str | None = None
-    """Start from the weights of this run, snapshot, exported file or shipped network."""
+    """Start from the weights of this run, snapshot, exported file or shipped network. The
+    network takes on its settings, except for any that you give."""
     init_partial: bool = False
     """With `init_from`: load only the layers whose names and shapes match, and list the rest."""
     init_examples: str | None = None

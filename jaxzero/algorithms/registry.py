@@ -32,6 +32,8 @@ class Family(NamedTuple):
     """Scales a config that suits a CPU to fill a number of accelerators."""
     require_fit: Callable[[Env], None] = lambda env: None
     """Raises `UserError` for a game on which the algorithm would cheat or be wrong."""
+    adapted: Callable[..., RunConfig] = lambda preset, asked: preset
+    """Drops from a preset's config what ill suits `asked`, which has the user's settings too."""
 
 
 ALGORITHMS = {
@@ -41,6 +43,7 @@ ALGORITHMS = {
         alphazero_sizing.sized_for,
         alphazero_sizing.for_accelerators,
         alphazero_build.require_fit,
+        alphazero_sizing.adapted,
     ),
     "muzero": Family(
         MuZeroConfig,

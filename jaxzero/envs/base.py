@@ -188,6 +188,46 @@ class Env(abc.ABC):
         """
         return [(cells, actions)]
 
+    def sensible_moves(self, state: State) -> Array:
+        """Returns the moves worth searching, bool `[num_actions]`; by default all legal ones.
+
+        A search with `sensible_moves` set tries no others. They stay legal for any opponent.
+
+        Args:
+            state: The state of one game.
+        """
+        return state.legal
+
+    def ownership_map(self, state: State) -> Array:
+        """Returns who owns each cell, `[rows, columns]`: +1 for player 0, -1 for player 1, or 0.
+
+        It is optional. A network with `ownership` set learns to predict it.
+
+        Args:
+            state: The last state of one game, whose board is laid out as in both players' views.
+        """
+        raise NotImplementedError(f"{self.name} defines no ownership_map")
+
+    def score_lead(self, state: State) -> Array:
+        """Returns player 0's lead in cells, float32 `[]`, if that is not the sum of the owners.
+
+        It is optional. A search with a `score_share` plays for it.
+
+        Args:
+            state: The last state of one game.
+        """
+        raise NotImplementedError(f"{self.name} defines no score_lead")
+
+    def resized(self, size: int) -> "Env":
+        """Returns the same game on another square board, with the same planes in its observation.
+
+        It is optional. AlphaZero's `growth` learns on smaller boards first.
+
+        Args:
+            size: The number of rows and of columns, which is the present one less a multiple of 2.
+        """
+        raise NotImplementedError(f"{self.name} cannot be resized")
+
     def scene(self, state: State, seat: int) -> Scene:
         """Returns what one player may see, as a list of `Grid`s for a terminal or a web page.
 
@@ -279,6 +319,17 @@ def win_rewards(player: Array, won: Array) -> Array:
 def has_chance(env: Env) -> bool:
     """Returns whether anything random can happen after the start of a game."""
     return env.random_steps or env.num_outcomes > 0
+
+
+def defines(env: Env, method: str) -> bool:
+    """Returns whether a game has its own version of one of the optional methods of `Env`."""
+    return getattr(type(env), method) is not getattr(Env, method)
+
+
+def sensible_actions(env: Env, states: State) -> Array:
+    """Returns a batch's sensible legal actions `[B, A]`, or all legal ones where none is."""
+    sensible = jax.vmap(env.sensible_moves)(states) & states.legal
+    return jnp.where(sensible.any(axis=1, keepdims=True), sensible, states.legal)
 
 
 def state_spec(env: Env) -> State:

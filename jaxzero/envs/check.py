@@ -13,7 +13,7 @@ import numpy as np
 from jaxzero._utils.aliases import Observation, PyTree
 from jaxzero._utils.random_keys import is_key
 from jaxzero._utils.trees import count_elements, describe_arrays, take_rows
-from jaxzero.envs.base import Env, State, observation_spec
+from jaxzero.envs.base import Env, State, defines, observation_spec
 from jaxzero.envs.batched import BatchedEnv
 from jaxzero.envs.check_play import check_play
 from jaxzero.envs.emulator import Emulator
@@ -45,6 +45,8 @@ OPTIONAL = (
     "max_return",
     "action_names",
     "move_names",
+    "sensible_moves",
+    "ownership_map",
 )
 """The optional members of `Env` that would be silently ignored if they were misspelt."""
 
@@ -132,7 +134,7 @@ def _check_declarations(env: Env) -> None:
     for name in sorted(set(dir(env)) - set(dir(Env))):
         for meant in difflib.get_close_matches(name, OPTIONAL, n=1, cutoff=0.9):
             _require(
-                name.startswith("_") or getattr(type(env), meant) is not getattr(Env, meant),
+                name.startswith("_") or defines(env, meant),
                 f"{name} has no meaning to jaxzero; did you mean {meant}? If not, rename it",
             )
     try:
@@ -201,6 +203,7 @@ def _check_shapes(env: Env) -> None:
         found, wanted = _describe(_trace(env.chances, start)), f"float32[{env.num_outcomes}]"
         _require(found == wanted, f"chances gives {found}; make it {wanted}")
     _check_observation(_trace(env.observe, start))
+    _check_hints(env, start)
     figures = _trace(env.statistics, start)
     _require(
         isinstance(figures, dict)
@@ -209,8 +212,20 @@ def _check_shapes(env: Env) -> None:
     )
 
 
+def _check_hints(env: Env, start: State) -> None:
+    """Checks the optional methods that only help a search or a network."""
+    found, wanted = _describe(_trace(env.sensible_moves, start)), f"bool[{env.num_actions}]"
+    _require(found == wanted, f"sensible_moves gives {found}; make it {wanted}")
+    shapes = {"ownership_map": (2, "an array [rows, columns]"), "score_lead": (0, "one number")}
+    for name, (rank, wanted) in shapes.items():
+        if defines(env, name):
+            result = _trace(getattr(env, name), start)
+            fault = f"{name} gives {_describe(result)}; make it {wanted}"
+            _require(getattr(result, "ndim", None) == rank, fault)
+
+
 def _check_display(env: Env) -> None:
-    if all(getattr(type(env), name) is getattr(Env, name) for name in DISPLAY_METHODS):
+    if not any(defines(env, name) for name in DISPLAY_METHODS):
         return
     games = jax.jit(BatchedEnv(env).after_random_moves, static_argnums=(1, 2))(
         jax.random.key(0), 1, 2

@@ -1,12 +1,16 @@
-"""Estimates the scale of a one-player game's returns from random play."""
+"""Samples a game by random play with a fixed seed, such as for the scale of its returns."""
+
+from collections.abc import Callable
 
 import jax
 import numpy as np
 from jax import Array
 
+from jaxzero._utils.aliases import TreeT
+from jaxzero._utils.compiling import less_optimised
 from jaxzero._utils.masks import random_legal
 from jaxzero.envs.base import Env
-from jaxzero.envs.batched import BatchedEnv, Games
+from jaxzero.envs.batched import BatchedEnv, Games, TimeStep
 from jaxzero.envs.emulator import Emulator
 
 LANES, MOVES = 8, 256
@@ -24,18 +28,25 @@ def largest_random_return(env: Env) -> float:
     return largest
 
 
-def _play_jitted(env: Env) -> tuple[np.ndarray, np.ndarray]:
-    """Returns the rewards, and whether a game ended, each `[MOVES, LANES]`."""
+def record_random_play(env: Env, record: Callable[[TimeStep, TimeStep], TreeT]) -> TreeT:
+    """Returns `record(now, after)` for each random move, as NumPy arrays `[MOVES, LANES, ...]`."""
     batched = BatchedEnv(env)
 
-    def move(games: Games, keys: Array) -> tuple[Games, tuple[Array, Array]]:
-        games, after = batched.step(games, random_legal(keys[0], games.state.legal), keys[1])
-        return games, (after.rewards[:, 0], after.finished)
+    def move(games: Games, keys: Array) -> tuple[Games, TreeT]:
+        now = batched.observe(games)
+        games, after = batched.step(games, random_legal(keys[0], now.legal), keys[1])
+        return games, record(now, after)
 
-    def play(key: Array) -> tuple[Array, Array]:
+    def play() -> TreeT:
+        key = jax.random.key(0)
         return jax.lax.scan(move, batched.init(key, LANES), jax.random.split(key, (MOVES, 2)))[1]
 
-    return jax.device_get(jax.jit(play)(jax.random.key(0)))
+    return jax.device_get(jax.jit(play, compiler_options=less_optimised(0))())
+
+
+def _play_jitted(env: Env) -> tuple[Array, Array]:
+    """Returns the rewards, and whether a game ended, each `[MOVES, LANES]`."""
+    return record_random_play(env, lambda now, after: (after.rewards[:, 0], after.finished))
 
 
 def _play_emulator(env: Emulator) -> tuple[np.ndarray, np.ndarray]:

@@ -1,5 +1,6 @@
 """Turns a game's symmetries into index tables, and applies them to batches on the device."""
 
+import math
 from typing import NamedTuple
 
 import jax
@@ -8,7 +9,9 @@ import numpy as np
 from jax import Array
 
 from jaxzero._utils.aliases import Observation, PyTree
+from jaxzero._utils.trees import describe_arrays
 from jaxzero.envs.base import Env, Symmetry, observation_spec
+from jaxzero.errors import UserError
 
 
 class Symmetries(NamedTuple):
@@ -27,6 +30,20 @@ def symmetry_tables(env: Env) -> Symmetries:
     return Symmetries(
         cells=jax.tree.map(lambda _, *each: np.stack(list(map(np.ravel, each))), indices, *cells),
         actions=np.stack(list(map(np.ravel, actions))),
+    )
+
+
+def cell_table(env: Env, shape: tuple[int, ...]) -> np.ndarray:
+    """Returns the table `[S, rows * columns]` for the cells of the observed board of `shape`."""
+    spec, cells = observation_spec(env), math.prod(shape)
+    for array, table in zip(*map(jax.tree.leaves, (spec, symmetry_tables(env).cells)), strict=True):
+        if len(shape) == 2 and array.shape[:2] == shape:
+            return table.reshape(len(table), cells, -1)[..., 0] // (array.size // cells)
+        if len(shape) == 2 and array.shape[-2:] == shape:
+            return table[:, :cells] % cells
+    raise UserError(
+        f"{env.name} observes {describe_arrays(spec)}, which has no board of shape {list(shape)}; "
+        "give a number for each cell, as [rows, columns]"
     )
 
 

@@ -53,6 +53,9 @@ class Gomoku(Env):
         """Returns the current player's and the opponent's stones, bool `[size, size, 2]`."""
         return unpack_planes(state.board)
 
+    def resized(self, size: int) -> "Gomoku":
+        return type(self)(size=size)
+
     def scene(self, state: State, seat: int) -> Scene:
         return [stone_board(self, state, "crossings")]
 

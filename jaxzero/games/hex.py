@@ -76,6 +76,9 @@ class Hex(Env):
         planes = table.at[state.player, state.board].get(mode="promise_in_bounds")
         return planes.reshape(self.size, self.size, 8)
 
+    def resized(self, size: int) -> "Hex":
+        return type(self)(size=size)
+
     def scene(self, state: State, seat: int) -> Scene:
         return [stone_board(self, state, "hexagons")]
 

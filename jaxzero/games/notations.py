@@ -113,7 +113,7 @@ class BoardGame:
         return {name.lower(): action for action, name in enumerate(self.env.action_names)}
 
 
-_go_score = jax.jit(Go.score, static_argnums=0)
+_go_score = jax.jit(Go.score_lead, static_argnums=0)
 
 
 def board_game_of(env: Env) -> BoardGame | None:

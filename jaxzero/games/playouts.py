@@ -52,7 +52,7 @@ def compile_playouts(game: BoardGame, state: State) -> None:
     moves_before_passing(game, state)
 
 
-_owners = jax.jit(Go.ownership, static_argnums=0)
+_owners = jax.jit(Go.ownership_map, static_argnums=0)
 
 
 @functools.partial(jax.jit, static_argnums=0)
@@ -88,4 +88,4 @@ def _mean_owners(go: Go, start: State) -> Array:
 
     starts = jax.tree.map(lambda x: jnp.broadcast_to(x, (PLAYOUTS, *x.shape)), start)
     _, ends = jax.lax.while_loop(is_unfinished, move, (jnp.int32(0), starts))
-    return jax.vmap(go.ownership)(ends).mean(axis=0)
+    return jax.vmap(go.ownership_map)(ends).mean(axis=0)

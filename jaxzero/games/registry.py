@@ -127,6 +127,14 @@ def given_env(env: str | Env | None) -> Env | None:
     return env if env is None or isinstance(env, Env) else make_env(env)
 
 
+def resized_env(env: Env, size: int) -> Env:
+    """Returns `env.resized(size)`, which is built in if `env` is, and is otherwise checked."""
+    resized = env.resized(size)
+    if is_built_in(env):
+        return _make_built_in(resized.name, vars(resized)["_made_with"][1])
+    return make_env(resized)
+
+
 def is_built_in(env: Env) -> bool:
     """Returns whether `make_env(env.name)` makes the same game, which is false for a subclass."""
     return env is _instances.get(env.name) or type(env) in (pgx_adapter.PgxEnv, *KINDS.values())

@@ -3,7 +3,8 @@
 import dataclasses
 from typing import Annotated, Literal
 
-from jaxzero.config.base import Bounds, Config, Count
+from jaxzero.config.base import Bounds, Config, Count, SettingError
+from jaxzero.networks.action_layout import is_layout
 
 # Each layer is traced and compiled by itself, so many more would seem to hang.
 Layers = Annotated[int, Bounds(0, 256, "a whole number from 0 to 256")]
@@ -14,13 +15,35 @@ SomeLayers = Annotated[int, Bounds(1, 256, "a whole number from 1 to 256")]
 class NetworkConfig(Config):
     """The kind and size of a built-in torso."""
 
-    torso: Literal["mlp", "lines", "cube", "resnet"] = "mlp"
-    """A residual MLP; that MLP on learned line patterns of a grid or of a cube; or a ResNet."""
+    torso: Literal["mlp", "lines", "cube", "resnet", "grid"] = "mlp"
+    """A residual MLP; that MLP on learned line patterns of a grid or of a cube; a ResNet; or grid,
+    a faster ResNet with global pooling, whose weights fit a board of any size."""
     width: Count = 128
-    """Units in a layer, or a ResNet's channels."""
+    """Units in a layer, or the channels of resnet and grid."""
     blocks: Layers = 2
     """Residual blocks, of two layers each."""
     column_channels: Count = 64
     """For the lines and cube torsos: the features of each column or peg."""
     dtype: Literal["float32", "bfloat16"] = "float32"
     """The torso's compute dtype. Weights and outputs stay float32; bfloat16 suits accelerators."""
+    action_layout: str = "row,column,kind"
+    """For the grid torso: the digits of an action's number, from the most significant, by which it
+    is read from its own cell. Write -row or -column to count from the far side, begin with other if
+    the pass comes first, or give none if the actions do not lie on cells."""
+    planes_first: bool = False
+    """For the grid torso: whether a board is [planes, rows, columns], with its planes not last."""
+    chains: bool = False
+    """For the grid torso: pool over each chain of adjacent stones on the first two planes."""
+    ownership: bool = False
+    """For the grid torso: predict who will own each cell at the end, and base the value on that."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.action_layout != "none" and not is_layout(self.action_layout):
+            fix = "give row, column and kind in any order, as in kind,row,column; or give none"
+            raise SettingError("action_layout", f"{self.action_layout!r:.60} is no layout; {fix}")
+
+    @property
+    def predicts_ownership(self) -> bool:
+        """Whether the network has an ownership head."""
+        return self.ownership and self.torso == "grid"

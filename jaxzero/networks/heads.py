@@ -11,7 +11,7 @@ from jaxzero._utils.aliases import Observation, Params
 from jaxzero.networks.config import NetworkConfig
 from jaxzero.networks.torsos import Features, cast
 
-HeadName = Literal["policy", "value", "q"]
+HeadName = Literal["policy", "value", "q", "ownership"]
 
 
 class TorsoWithHeads(nn.Module):

@@ -28,6 +28,7 @@ from jaxzero.runs.user_algorithms import (
     UserAlgorithm,
     names_user_code,
 )
+from jaxzero.runs.warm_starts import network_changes, source_settings
 
 Source = str | Path | AlgorithmMaker
 """A preset's name, a `.toml` file, `FILE.py:NAME`, or the user's function or class itself."""
@@ -122,7 +123,9 @@ class Recipe:
             if "env" in settings:  # `make(env)` only shows its config once it has the game.
                 reserve_cpu_devices(recipe.config())
                 recipe = recipe._with_defaults_for(recipe.make_env())
-        recipe.config()
+        config = recipe.config()
+        if self.preset is not None and self.preset.on_former_game is not None:
+            return recipe.following(source_settings(config, self.preset.algorithm).get("env"))
         return recipe
 
     def config(self) -> RunConfig:
@@ -135,7 +138,11 @@ class Recipe:
         return self.applied_to(defaults)
 
     def config_for(self, env: Env) -> RunConfig:
-        """Returns the preset's settings for `env`, scaled for accelerators, then the user's."""
+        """Returns the settings of a new run on `env`.
+
+        They are the preset's, scaled for accelerators; then the network's of the run that
+        `init_from` names; and then the user's.
+        """
         if (preset := self.preset) is None:
             return self._with_defaults_for(env).config()
         defaults = self.family.sized_for(env) if preset.sized else self.family.config_type()
@@ -144,7 +151,17 @@ class Recipe:
             config = self.family.for_accelerators(env, config, 1)
         elif preset.sized and (devices := _count_accelerators(self.config())):
             config = self.family.for_accelerators(env, config, devices)
+        asked = self.applied_to(config)
+        config = self.family.adapted(config, asked)
+        # A tuned preset that loads only some layers has a network of its own in mind.
+        if preset.sized or not asked.init_partial:
+            source = source_settings(asked, preset.algorithm)
+            config = config.replace(**network_changes(config, source, partial=asked.init_partial))
         return self.applied_to(config)
+
+    def following(self, env: object) -> Self:
+        """Returns the recipe for a run that resumes, or starts from, a run of the game `env`."""
+        return dataclasses.replace(self, preset=self.preset and self.preset.following(env))
 
     def applied_to(self, config: RunConfig) -> RunConfig:
         """Returns `config` with the settings that the user gave."""

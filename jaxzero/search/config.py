@@ -66,6 +66,12 @@ class SearchConfig(Config):
     """Number of leaves of a tree that PUCT search evaluates in each call of the network, by virtual
     loss. With 0, `play` and `engine` choose it, and other searches take one leaf at a time. A game
     with chance always takes one."""
+    sensible_moves: bool = False
+    """Whether to try only the game's `sensible_moves`, which in Go leave one's own eyes unfilled.
+    Not for MuZero."""
+    score_share: Share = 0.0
+    """The share of a game's result that follows the margin of victory (score utility), and not
+    just who won. It needs a game of owned cells, such as Go or Othello. Not for MuZero."""
 
     @property
     def outcomes_drawn(self) -> int:

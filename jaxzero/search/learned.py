@@ -46,13 +46,15 @@ def make_learned_planner(
         `[B, ...]`, and `legal` is bool `[B, A]`.
 
     Raises:
-        UserError: If `config` asks for tree reuse or proofs, which need the game's real states, or
-            if the model's `max_return` is not the game's.
+        UserError: If `config` asks for anything that needs the game's real states, such as tree
+            reuse, or if the model's `max_return` is not the game's.
     """
     if config.reuse:
         raise UserError("a learned model's tree holds no real positions to reuse; turn reuse off")
     if config.proofs == "on":
         raise UserError("a search of a learned model cannot prove results; set proofs to 'auto'")
+    if config.sensible_moves or config.score_share:
+        raise UserError("sensible_moves and score_share need the game's rules; turn both off")
     require_scale(network, env)
 
     def predict(params: Params, latents: PyTree) -> tuple[Array, Array]:

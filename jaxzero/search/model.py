@@ -11,8 +11,10 @@ from jax import Array
 from jaxzero._utils.aliases import Params, PyTree
 from jaxzero._utils.masks import MASKED, mask_logits
 from jaxzero._utils.trees import select
-from jaxzero.envs.base import Env, State
+from jaxzero.envs.base import Env, State, has_chance, sensible_actions
 from jaxzero.envs.batched import BatchedEnv, awaits_chance, unpaid
+from jaxzero.envs.ownership import has_ownership, with_score
+from jaxzero.errors import UserError
 from jaxzero.networks.base import Apply
 from jaxzero.search.chance import SampledChanceEnv
 from jaxzero.search.config import SearchConfig
@@ -45,9 +47,35 @@ def network_model(env: Env, apply: Apply, config: SearchConfig, discount: float)
 
     def evaluate(params: Params, key: Array, state: State) -> tuple[Array, Array]:
         logits, value, *_ = apply(params, jax.vmap(env.observe)(state))
-        return apply_temperature(logits, config), value
+        logits = apply_temperature(logits, config)
+        if config.sensible_moves:
+            logits = mask_logits(logits, sensible_actions(env, state))
+        return logits, value
 
-    return game_model(env, evaluate, config, discount)
+    model = game_model(env, evaluate, config, discount)
+    if not config.score_share:
+        return model
+    if has_chance(env) or not has_ownership(env):
+        raise UserError(
+            "score_share needs two players, no chance, and an ownership_map or two planes of "
+            f"stones, which {env.name} does not have; set it to 0"
+        )
+
+    def recurrent_fn(
+        params: Params, key: Array, action: Array, parent: State
+    ) -> tuple[mctx.RecurrentFnOutput, State]:
+        output, child = model.recurrent_fn(params, key, action, parent)
+        reward = scored_reward(env, config, parent.player, child) / env.max_return
+        return output.replace(reward=jnp.where(parent.finished, 0, reward)), child
+
+    return model._replace(recurrent_fn=recurrent_fn)
+
+
+def scored_reward(env: Env, config: SearchConfig, mover: Array, after: State) -> Array:
+    """Returns what the moves that led to `after` paid `mover` `[B]`, with the score's share."""
+    if config.score_share:
+        after = jax.vmap(lambda state: with_score(env, state, config.score_share))(after)
+    return mover_view(mover, after)[0]
 
 
 def game_model(env: Env, evaluate: Evaluator, config: SearchConfig, discount: float = 1.0) -> Model:

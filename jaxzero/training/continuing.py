@@ -30,7 +30,9 @@ def continued_algorithm(recipe: Recipe, folder: RunFolder, *, any_seed: bool) ->
         folder: The stored run.
         any_seed: Whether the run is one of several seeds, to which `recipe` may add others.
     """
-    stored, asked = StoredRun.of(folder), recipe.config()
+    stored = StoredRun.of(folder)
+    recipe = recipe.following(stored.config.env)
+    asked = recipe.config()
     if stored.origin.needs_code and recipe.code is None:
         raise _another_run(folder, f"it was made with your own {stored.origin.parts_in_words}")
     config = recipe.applied_to(_stored_config(folder, asked)).replace(devices=asked.devices)

@@ -9,6 +9,7 @@ import jax
 import numpy as np
 import psutil
 
+from jaxzero._utils.compiling import less_optimised
 from jaxzero._utils.hosts import on_host
 from jaxzero._utils.memory import require_room, size_in_bytes
 from jaxzero._utils.random_keys import unwrap_keys, wrap_keys
@@ -23,7 +24,7 @@ from jaxzero.errors import UserError, place_of
 from jaxzero.runs.player import state_shapes
 from jaxzero.storage import streaming
 from jaxzero.storage.tables import Table
-from jaxzero.training.devices import DeviceLayout, less_optimised, make_mesh, sweep_groups
+from jaxzero.training.devices import DeviceLayout, make_mesh, sweep_groups
 from jaxzero.training.dotted_names import Values, read_values
 from jaxzero.training.matches import Evaluator
 from jaxzero.training.rebuilding import rebuild_with_tracers

@@ -11,11 +11,11 @@ import jax
 import numpy as np
 import psutil
 
+from jaxzero._utils.compiling import less_optimised
 from jaxzero._utils.random_keys import unwrap_keys, wrap_keys
 from jaxzero.algorithms.base import Metrics, merge_metrics
 from jaxzero.algorithms.state import Clock, TrainState
 from jaxzero.algorithms.stepwise import Stepwise
-from jaxzero.training.devices import less_optimised
 from jaxzero.training.emulation import HostPhase, emulating
 from jaxzero.training.job import Job
 

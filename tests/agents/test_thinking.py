@@ -5,7 +5,6 @@ import math
 import types
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 import pyspiel
 import pytest
@@ -21,16 +20,15 @@ from tests.support import CONNECT_FOUR, KEY, TIC_TAC_TOE, at, constant_network, 
 LEAVES, NODES = 4, 101
 
 
-def no_first_column(state):
-    return state._replace(legal=state.legal & (jnp.arange(7) != 0))
+NOT_FIRST = np.arange(7) != 0
 
 
-def connect_four_agent(prepare=None, **settings):
+def connect_four_agent(**settings):
     config = CONFIG.replace(reuse=False, proofs="off").replace(**settings)
-    return search_agent(CONNECT_FOUR, linear_network, WEIGHTS, config, 1.0, prepare)
+    return search_agent(CONNECT_FOUR, linear_network, WEIGHTS, config, 1.0)
 
 
-AGENT = connect_four_agent(no_first_column, leaves=LEAVES)
+AGENT = connect_four_agent(leaves=LEAVES)
 
 
 def position(moves, env=CONNECT_FOUR):
@@ -62,10 +60,10 @@ def test_the_tree_follows_a_game_as_in_plain_python(thinker):
     for length, budget in (0, 40), (1, 60), (0, 100), (2, 50), (None, 30), (1, 45):
         moves = "767" if length is None else "".join(str(move + 1) for move in variation[:length])
         played, node = played + moves, node.after(moves)
-        node.prior.pop(0, None)  # The agent prepares its roots so.
+        node.prior.pop(0, None)  # The root may not take the first column.
         if dropped := node.children.pop(0, None):
             node.total, node.visits = node.total + dropped.total, node.visits - dropped.visits
-        thought = thinker.think(position(played), simulations=budget)
+        thought = thinker.think(position(played), simulations=budget, allowed=NOT_FIRST)
         assert (thought.inherited, thought.simulations) == (node.visits - 1, budget)
         growing = tree_of(thinker)
         assert_same_tree(growing.tree, 0, node.top_up(LEAVES, budget))
@@ -131,7 +129,7 @@ def test_a_single_game_uses_the_tree_unless_the_agent_was_changed(thinker):
 @pytest.mark.slow
 def test_with_one_leaf_the_tree_is_that_of_the_usual_search():
     """The position is near the end, so the trees go on below finished games."""
-    agent = connect_four_agent(no_first_column, leaves=1, first_play_reduction=0.2, simulations=60)
+    agent = connect_four_agent(leaves=1, first_play_reduction=0.2, simulations=60)
     thinker, moves = Thinker(CONNECT_FOUR, agent), "445362"
     thought = thinker.think(position(moves))
     usual = take_rows(agent.act(agent.params, None, KEY, at(CONNECT_FOUR, moves))[0], 0)

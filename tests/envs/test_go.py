@@ -20,7 +20,7 @@ SMALL = jz.make_env("go(size=5, komi=1)")
 @functools.partial(jax.jit, static_argnums=0)
 def _step_and_look(env, state, action):
     state = env.step(state, action, KEY)
-    methods = ("observe", "ownership", "score", "sensible_moves", "chain_ids")
+    methods = ("observe", "ownership_map", "score_lead", "sensible_moves")
     return state, {name: getattr(env, name)(state) for name in methods}
 
 
@@ -72,13 +72,10 @@ def check_by_loops(env, state, seen, colours, last):
             around, points = [colours[each] for each in border], tuple(np.transpose([*inside]))
             if colours[start]:
                 liberties[points] = around.count(0)
-                same_id = seen["chain_ids"] == seen["chain_ids"][start]
-                assert set(map(tuple, np.argwhere(same_id))) == inside
             else:
                 owners[points] = sum(set(around))
-    assert np.array_equal(seen["chain_ids"] > 0, colours != 0)
-    assert np.array_equal(seen["ownership"], owners)
-    assert seen["score"] == owners.sum() - env.komi
+    assert np.array_equal(seen["ownership_map"], owners)
+    assert seen["score_lead"] == owners.sum() - env.komi
 
     sensible = []
     for action, point in enumerate(np.ndindex(size, size)):
@@ -177,7 +174,7 @@ def test_the_largest_board_scores_a_winding_region_and_counts_hundreds_of_libert
     white[0, 0] = True
     state, seen = after(env, env.set_up(black, white, 0), "pass", "pass")
     check_by_loops(env, state, seen, black.astype(int) - white, 625)
-    assert seen["score"] == black.sum() - 1
+    assert seen["score_lead"] == black.sum() - 1
     comb = np.zeros_like(black)
     comb[1::3] = comb[:, 0] = True
     state, seen = after(env, env.set_up(comb, comb & False, 0), "Z1")

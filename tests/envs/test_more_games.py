@@ -103,7 +103,7 @@ def test_othello_against_plain_rules(name, count):
 
     env = jz.make_env(name)
     size, low, high = env.size, env.size // 2 - 1, env.size // 2
-    cells, hooks = list(np.ndindex(size, size)), jax.jit(lambda x: (env.ownership(x), env.score(x)))
+    cells, ownership_of = list(np.ndindex(size, size)), jax.jit(env.ownership_map)
     for game in random_games(env, count):
         board = {(low, high): 1, (high, low): 1, (low, low): -1, (high, high): -1}
         for now, action, after in game:
@@ -116,10 +116,9 @@ def test_othello_against_plain_rules(name, count):
                 board |= dict.fromkeys([cell, *flips(board, cell)], 1)
             board = {cell: -disc for cell, disc in board.items()}
             owners = [board.get(cell, 0) * (1 - 2 * after.player) for cell in cells]
-            ownership, score = hooks(after.state)
-            assert (np.ravel(ownership).tolist(), score) == (owners, sum(owners))
+            assert np.ravel(ownership_of(after.state)).tolist() == owners
         assert not any(flips(board, cell, side) for cell in cells for side in (1, -1))
-        assert (after.terminated, after.rewards[0]) == (True, np.sign(score))
+        assert (after.terminated, after.rewards[0]) == (True, np.sign(sum(owners)))
 
 
 def test_small_othello_keeps_the_board_that_stored_runs_hold():

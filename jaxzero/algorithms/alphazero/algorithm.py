@@ -1,5 +1,6 @@
 """AlphaZero: self-play with a tree search, and a network that learns from the search's results."""
 
+import dataclasses
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -15,6 +16,7 @@ from jaxzero.agents.base import Agent
 from jaxzero.agents.trained import network_agent, search_agent
 from jaxzero.algorithms import common
 from jaxzero.algorithms.alphazero import examples as stored
+from jaxzero.algorithms.alphazero import growth
 from jaxzero.algorithms.alphazero.config import AlphaZeroConfig
 from jaxzero.algorithms.alphazero.forks import Fork, offer_and_take
 from jaxzero.algorithms.alphazero.gating import Gate, challenge
@@ -55,13 +57,23 @@ class Lanes(NamedTuple):
     fork: Fork | None
     tree: mctx.Tree | None
     """The last search tree, if the next search reuses it."""
+    smaller: tuple["Lanes", ...] = ()
+    """The lanes of each smaller board on which the run begins."""
 
 
+@dataclasses.dataclass(frozen=True)
 class AlphaZero(common.SearchAlgorithm[Network]):
     """The algorithm that the function `alphazero` makes."""
 
     config: AlphaZeroConfig
+    smaller: Mapping[int, "AlphaZero"] = dataclasses.field(default_factory=dict)
+    """The algorithm for each smaller board on which the run begins, by the board's size."""
     name = "alphazero"
+
+    def init(self, key: Array) -> TrainState:
+        shared, lanes = super().init(key)
+        smaller = [each.init(jax.random.fold_in(key, size)) for size, each in self.smaller.items()]
+        return TrainState(shared, lanes._replace(smaller=tuple(each.lanes for each in smaller)))
 
     def new_shared(self, params: Params) -> Shared:
         candidate = jax.tree.map(jnp.copy, params)  # One buffer cannot be donated twice.
@@ -89,6 +101,25 @@ class AlphaZero(common.SearchAlgorithm[Network]):
         return self.planner(params, key, now.state, lanes.tree)
 
     def self_play(self, state: TrainState, axis_name: str | None = None) -> PhaseResult:
+        if not self.smaller:
+            return self._self_play(state, axis_name)
+        board = growth.board_to_play(state, self._sizes, self.config.growth.until, axis_name)
+        phases = [each._self_play for each in (*self.smaller.values(), self)]
+        state, metrics = growth.on_board(board, phases, state, axis_name)
+        return state, metrics | {"board_size": jnp.array(self._sizes)[board]}
+
+    def learn(self, state: TrainState, axis_name: str | None = None) -> PhaseResult:
+        if not self.smaller:
+            return super().learn(state, axis_name)
+        board = growth.board_to_learn(state, self._sizes, axis_name)
+        phases: list[Phase] = [each.learn for each in self.smaller.values()]
+        return growth.on_board(board, [*phases, super().learn], state, axis_name)
+
+    @property
+    def _sizes(self) -> list[int]:
+        return [*self.smaller, growth.board_size(self.env, self.config)]
+
+    def _self_play(self, state: TrainState, axis_name: str | None) -> PhaseResult:
         env, config = self.env, self.config
         played = self.play_moves(state, self._record, axis_name, observes_ends=False)
         lanes, (inherited, faults), metrics = played
@@ -110,7 +141,7 @@ class AlphaZero(common.SearchAlgorithm[Network]):
         closed = step.after.finished | (lanes.unsettled + 1 >= stored.MAX_WAIT)
         example = stored.with_return_terms(env, config, self.searched_example(step), step, closed)
         if common.named_at_end(self.targets):
-            example["last"] = step.after.finished
+            example["last"] = closed
         lanes = lanes._replace(
             ring=lanes.ring.add(jax.tree.map(lambda x: x[:, None], example)),
             unsettled=jnp.where(closed, 0, lanes.unsettled + 1),
@@ -157,7 +188,8 @@ class AlphaZero(common.SearchAlgorithm[Network]):
 
     def agent(self, params: Params, simulations: int | None = None) -> Agent:
         if simulations == 0:
-            return network_agent(self.env, self.network.apply, params)
+            sensible = self.config.play.sensible_moves
+            return network_agent(self.env, self.network.apply, params, sensible_moves=sensible)
         search = self.config.play.without_noise(simulations)
         return search_agent(self.env, self.network.apply, params, search, self.config.discount)
 

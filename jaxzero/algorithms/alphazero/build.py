@@ -1,17 +1,34 @@
 """Assembles AlphaZero from a config and any parts of the user's own, which are checked first."""
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
+import jax
 import optax
+from jax import Array
 
+from jaxzero._utils.aliases import Params
+from jaxzero._utils.trees import describe_arrays
 from jaxzero.algorithms import common
 from jaxzero.algorithms.alphazero.algorithm import AlphaZero
 from jaxzero.algorithms.alphazero.config import AlphaZeroConfig
-from jaxzero.algorithms.alphazero.examples import policy_value_loss, settling_span
-from jaxzero.algorithms.base import names_of_own
+from jaxzero.algorithms.alphazero.examples import (
+    MAX_WAIT,
+    output_losses,
+    policy_value_loss,
+    settling_span,
+)
+from jaxzero.algorithms.alphazero.growth import board_size
+from jaxzero.algorithms.alphazero.ownership import (
+    ownership_loss,
+    ownership_targets,
+    require_ownership,
+)
+from jaxzero.algorithms.base import Metrics, names_of_own
 from jaxzero.config.base import SettingError, blaming
-from jaxzero.envs.base import Env, require_plannable
+from jaxzero.envs.base import Env, defines, require_plannable
+from jaxzero.errors import UserError
+from jaxzero.games.registry import resized_env
 from jaxzero.networks.base import Network, check_network
 from jaxzero.search.planner import Planner, make_planner
 
@@ -62,12 +79,60 @@ def alphazero(
     own_parts = names_of_own(
         env, network=network, loss=loss, optimizer=optimizer, planner=planner, targets=targets
     )
+    smaller = {}
+    if config.growth.sizes and (network is not None or config.network.torso == "grid"):
+        if planner is not None:
+            raise SettingError("growth.sizes", "your own planner has one board; give no sizes")
+        parts = {"network": network, "loss": loss, "optimizer": optimizer, "targets": targets}
+        with blaming("growth.sizes"):
+            smaller = _on_smaller_boards(env, config, functools.partial(alphazero, **parts))
+    targets = dict(targets or {})
+    if common.named_at_end(targets) and env.max_moves > MAX_WAIT:
+        raise UserError(f"an at_end target needs games of at most {MAX_WAIT} moves; drop it")
     if network is not None:
         check_network(network, env)
+    elif loss is None and config.network.predicts_ownership:
+        loss, targets = _loss_with_ownership(env, config), ownership_targets(env) | targets
     network, discount = network or common.make_network(env, config.network), config.discount
     with blaming("play"):  # Bad settings for play are refused now, and not after training.
         make_planner(env, network.apply, config.play)
     with blaming("search"):
         planner = planner or make_planner(env, network.apply, config.search, discount=discount)
     loss = loss or functools.partial(policy_value_loss, value_weight=config.learn.value_weight)
-    return AlphaZero(env, config, network, loss, optimizer, own_parts, planner, dict(targets or {}))
+    built = AlphaZero(env, config, network, loss, optimizer, own_parts, planner, targets, smaller)
+    if len({_weight_shapes(each) for each in (*smaller.values(), built) if smaller}) > 1:
+        raise SettingError("growth.sizes", "the network's weights fit one size only; give no sizes")
+    return built
+
+
+def _on_smaller_boards(
+    env: Env, config: AlphaZeroConfig, build: Callable[[Env, AlphaZeroConfig], AlphaZero]
+) -> dict[int, AlphaZero]:
+    """Returns the algorithm for each of `growth.sizes`, with a replay buffer to suit its share."""
+    if not defines(env, "resized"):
+        raise UserError(f"{env.name} has no method `resized`; define it, or give no sizes")
+    smaller, lanes, full = {}, config.self_play.lanes, board_size(env, config)
+    for size in (size for size in config.growth.sizes if size < full):
+        game = resized_env(env, size)
+        least = lanes * settling_span(game, config.self_play.moves)
+        replay = {"capacity": max(config.replay.capacity * size**2 // full**2, least)}
+        smaller[size] = build(game, config.replace(growth={"sizes": ()}, replay=replay))
+    return smaller
+
+
+def _weight_shapes(algorithm: AlphaZero) -> str:
+    return describe_arrays(jax.eval_shape(algorithm.new_params, jax.random.key(0)))
+
+
+def _loss_with_ownership(env: Env, config: AlphaZeroConfig) -> common.Loss[Network]:
+    """Returns the loss for a built-in network, whose ownership output only this loss asks for."""
+    with_owners = common.make_network(env, config.network, ("policy", "value", "ownership"))
+    require_ownership(env, config.network)
+
+    def loss(network: Network, params: Params, examples: common.Examples) -> tuple[Array, Metrics]:
+        logits, value, owners = with_owners.apply(params, examples["observation"])
+        losses, metrics = output_losses(logits, value, examples, config.learn.value_weight)
+        errors = ownership_loss(owners, examples)
+        return losses + config.ownership_weight * errors, metrics | {"ownership_loss": errors}
+
+    return loss

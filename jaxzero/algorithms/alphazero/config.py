@@ -3,7 +3,7 @@
 import dataclasses
 
 from jaxzero.algorithms.config import ActingConfig, OptimizerConfig, RunConfig, UpdateConfig
-from jaxzero.config.base import Config, Count, Share, Whole
+from jaxzero.config.base import Config, Count, NonNegative, SettingError, Share, Whole
 from jaxzero.networks.config import NetworkConfig
 from jaxzero.search.config import SearchConfig
 
@@ -43,6 +43,22 @@ class GatingConfig(Config):
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
+class GrowthConfig(Config):
+    """The smaller boards on which a run begins (a curriculum), with the grid torso."""
+
+    sizes: tuple[Count, ...] = ()
+    """The sides of those boards, from the smallest. One not below the game's is skipped."""
+    until: Share = 0.5
+    """The share of the budget after which the full board is played. The smaller ones divide it in
+    proportion to their cells."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if list(self.sizes) != sorted(set(self.sizes)):
+            raise SettingError("sizes", f"{self.sizes} do not grow; list each once, smallest first")
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
 class AlphaZeroConfig(RunConfig):
     """The settings of AlphaZero. `jaxzero train alphazero --help` describes each one."""
 
@@ -50,6 +66,8 @@ class AlphaZeroConfig(RunConfig):
     """The discount factor (gamma) per move. Below 1 it prefers quick wins and slow losses."""
     search_value_share: Share = 0.25
     """The search value's share in each value target (1 - lambda); the rest is the next target."""
+    ownership_weight: NonNegative = 4.0
+    """The weight of the ownership loss against the policy loss, if the network has that head."""
     network: NetworkConfig = NetworkConfig()
     search: SearchConfig = SearchConfig()
     """The search of self-play."""
@@ -59,4 +77,5 @@ class AlphaZeroConfig(RunConfig):
     replay: ReplayConfig = ReplayConfig()
     learn: UpdateConfig = UpdateConfig()
     gating: GatingConfig = GatingConfig()
+    growth: GrowthConfig = GrowthConfig()
     optimizer: OptimizerConfig = OptimizerConfig()

@@ -16,14 +16,16 @@ from jaxzero._utils.aliases import Params
 from jaxzero._utils.masks import mask_logits
 from jaxzero.algorithms import common
 from jaxzero.algorithms.alphazero.config import AlphaZeroConfig
+from jaxzero.algorithms.alphazero.ownership import unknown_owners
 from jaxzero.algorithms.common import Examples, Target
 from jaxzero.envs.base import Env
 from jaxzero.errors import UserError
 from jaxzero.networks.base import Network
 from jaxzero.replay.ring import Ring
+from jaxzero.search.model import scored_reward
 
 BOOKKEEPING = ("link", "last")
-"""The fields that only serve to settle the rest. `last` marks a game's last move."""
+"""The fields that only serve to settle the rest. `last` marks the end of a game or piece."""
 
 MAX_WAIT = 512
 """A game with more moves than this is settled in pieces, each ending on the search's value."""
@@ -33,8 +35,6 @@ def example_spec(env: Env, targets: Mapping[str, Target]) -> Examples:
     """Returns the shapes of one stored example."""
     spec = common.position_spec(env) | {"link": common.scalar_spec(jnp.float32)}
     if common.named_at_end(targets):
-        if env.max_moves > MAX_WAIT:
-            raise UserError(f"an at_end target needs games of at most {MAX_WAIT} moves; drop it")
         spec["last"] = common.scalar_spec(bool)
     return spec | common.target_specs(env, targets, taken=[*spec, *BOOKKEEPING])
 
@@ -47,7 +47,8 @@ def with_return_terms(
     # then the search's value alone.
     cut = step.extras.explored | (closed & ~step.after.terminated)
     share = jnp.where(cut, 1.0, config.search_value_share)
-    value = share * example["value"] + (1 - share) * (step.reward / env.max_return)
+    reward = scored_reward(env, config.search, step.now.player, step.after.state)
+    value = share * example["value"] + (1 - share) * (reward / env.max_return)
     return example | {"value": value, "link": (1 - share) * (config.discount * step.sign)}
 
 
@@ -84,7 +85,8 @@ def load_examples(ring: Ring, examples: Mapping[str, np.ndarray]) -> Ring:
         raise UserError("it holds the games of MuZero or DQN; export a run of AlphaZero")
     count = np.size(examples.get("value", ()))
     settled = {"link": np.zeros(count), "last": np.ones(count)}
-    return jax.jit(Ring.refill)(ring, common.fit_to_ring(ring, {**examples, **settled}))
+    unknown = unknown_owners(common.item_spec(ring), count)
+    return jax.jit(Ring.refill)(ring, common.fit_to_ring(ring, {**unknown, **examples, **settled}))
 
 
 def policy_value_loss(
@@ -102,6 +104,13 @@ def policy_value_loss(
         The losses `[B]`, and the metrics `policy_loss` and `value_loss`, each `[B]`.
     """
     logits, value, *_ = network.apply(params, examples["observation"])
+    return output_losses(logits, value, examples, value_weight)
+
+
+def output_losses(
+    logits: Array, value: Array, examples: Examples, value_weight: float
+) -> tuple[Array, dict[str, Array]]:
+    """Does the same as `policy_value_loss`, given the network's outputs."""
     log_prior = jax.nn.log_softmax(mask_logits(logits, examples["legal"]))
     policy_loss = -jnp.sum(examples["policy"] * jnp.where(examples["legal"], log_prior, 0), axis=1)
     value_loss = jnp.square(value - examples["value"])

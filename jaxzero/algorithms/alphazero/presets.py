@@ -80,6 +80,35 @@ PIG: Settings = {
 }
 
 
+GO: Settings = {
+    "env": "go-9x9",
+    "minutes": 10,
+    "cpu_devices": 4,
+    "search_value_share": 0.08,
+    "network": {"torso": "grid", "width": 32, "blocks": 3, "ownership": True},
+    "search": {
+        "simulations": 2,
+        "considered_actions": 2,
+        "prior_temperature": 1.15,
+        "value_scale": 2.0,
+        "sensible_moves": True,
+        "score_share": 0.5,
+    },
+    "play": {
+        "simulations": 800,
+        "exploration": 1.0,
+        "first_play_reduction": 0.1,
+        "sensible_moves": True,
+        "score_share": 0.5,
+    },
+    "self_play": {"lanes": 128, "moves": 16, "opening_moves": 4, "random_opening_share": 0.3},
+    "replay": {"capacity": 2**18, "initial_window": 0.25},
+    "learn": {"batch": 256, "updates": 10, "average": 0.9},
+    "growth": {"sizes": [7], "until": 0.4},
+    "evaluation": {"every": 0},
+}
+
+
 def _for_one_accelerator(
     env: str,
     *,
@@ -117,6 +146,7 @@ PRESETS = {
     "tic-tac-toe": Preset("AlphaZero on tic-tac-toe, to perfect play", "alphazero", TIC_TAC_TOE),
     "sogo": Preset("AlphaZero on Sogo, four in a line in a cube", "alphazero", SOGO),
     "othello-6x6": Preset("AlphaZero on Othello's small board", "alphazero", OTHELLO),
+    "go-9x9": Preset("AlphaZero on 9x9 Go, tuned for a CPU", "alphazero", GO),
     "pig": Preset("AlphaZero on Pig, a game with a die", "alphazero", PIG),
     "connect-four-accelerator": Preset(
         "AlphaZero on Connect Four, sized for one GPU or TPU (unmeasured)",

@@ -2,12 +2,17 @@
 
 import math
 
+import numpy as np
+
 from jaxzero._utils.memory import size_in_bytes
-from jaxzero.algorithms.alphazero.config import AlphaZeroConfig
+from jaxzero.algorithms.alphazero.config import AlphaZeroConfig, GrowthConfig
 from jaxzero.algorithms.alphazero.examples import MAX_WAIT, example_spec, settling_span
+from jaxzero.algorithms.alphazero.survey import Grid, Survey, survey
+from jaxzero.algorithms.common.presets import Settings
 from jaxzero.algorithms.common.scaling import Sizes, fill_device, largest_batch
 from jaxzero.algorithms.common.sizing import LONG_GAME, most_lanes, power_of_two, ring_capacity
-from jaxzero.envs.base import Env, has_chance, state_spec
+from jaxzero.envs.base import Env, defines, has_chance, state_spec
+from jaxzero.networks.config import NetworkConfig
 from jaxzero.search.planner import tree_bytes
 
 MAX_CAPACITY = 2**19
@@ -15,6 +20,26 @@ MOVES = 16
 SAMPLES_PER_POSITION = 3
 LARGE_STATE = 2**10
 """A game whose state has more bytes than this is slow to step."""
+NARROW_GAME, WIDE_GAME = 7, 40
+"""The mean numbers of legal moves between which the search's settings change."""
+SMALLEST_BOARD = 16
+"""On a board with fewer cells, an MLP has no need of shared weights."""
+SMALLEST_GROWN = 7
+FOR_COLUMNS: Settings = {
+    "search_value_share": 0.15,
+    "network": {"torso": "lines"},
+    "search": {"simulations": 6, "considered_actions": 3, "prior_temperature": 2.5},
+    "play": {"policy": "gumbel"},
+    "self_play": {
+        "sampled_moves": 0,
+        "opening_moves": 6,
+        "random_opening_share": 0.7,
+        "random_share": 0,
+        "fork_share": 0.8,
+    },
+    "optimizer": {"muon_learning_rate": 0.04},
+}
+"""The changes for a game in which stones are dropped into columns."""
 LONGEST_GAME = 2 * MAX_WAIT
 """The first replay window need hold no more moves of a game, whatever its move limit."""
 
@@ -61,7 +86,77 @@ def sized_for(env: Env) -> AlphaZeroConfig:
         # One move's reward is a sliver of `max_return`.
         search = {"rescale_values": True, "value_scale": 0.1}
         config = config.replace(search=search, play=search)
+    if env.num_players != 2 or env.emulated or env.hidden_information:
+        return config
+    found = survey(env)
+    if not has_chance(env):
+        config = config.replace(search=_search_for(found.legal_moves))
+    if defines(env, "sensible_moves"):
+        config = config.replace(search={"sensible_moves": True}, play={"sensible_moves": True})
+    return config if found.grid is None else _for_a_board(env, config, found.grid, found)
+
+
+def _search_for(legal_moves: float) -> Settings:
+    """Returns Gumbel's settings for a game with this many legal moves in a position.
+
+    The policy settles on a softmax of the Q-values, whose temperature is about
+    `(1 - 1 / prior_temperature) / (50 * value_scale)`. A wide game has small differences between
+    its many moves, so it needs a lower one.
+    """
+    width = np.interp(np.log(legal_moves), np.log([NARROW_GAME, WIDE_GAME]), [0, 1])
+    return {
+        "prior_temperature": round(2.0 * (1.15 / 2.0) ** width, 2),
+        "value_scale": round(0.2 * 10**width, 2),
+    }
+
+
+def _for_a_board(env: Env, config: AlphaZeroConfig, grid: Grid, found: Survey) -> AlphaZeroConfig:
+    """Returns `config` with a network that shares its weights over the cells, where that pays."""
+    cells, layout = grid.rows * grid.columns, grid.action_layout
+    if grid.has_two_colours and env.num_actions == grid.columns and cells >= SMALLEST_BOARD:
+        return config.replace(**FOR_COLUMNS)
+    if cells < (SMALLEST_BOARD if layout else 2 * SMALLEST_BOARD):
+        return config
+    lanes = min(config.self_play.lanes, 64)
+    config = config.replace(
+        search_value_share=0.1,
+        network={
+            "torso": "grid",
+            "width": 32 if env.num_actions < 2 * cells else 48,
+            "blocks": 3,
+            "action_layout": layout or "none",
+            "planes_first": grid.planes_first,
+        },
+        play={"exploration": 1.0, "first_play_reduction": 0.1},
+        self_play={"lanes": lanes},
+        replay={
+            "capacity": max(min(config.replay.capacity, 2**17), lanes * settling_span(env, MOVES))
+        },
+        learn={"batch": 128, "updates": math.ceil(1.5 * lanes * MOVES / 128)},
+    )
+    if not has_chance(env):
+        config = config.replace(search={"simulations": 4})
+    if found.won_by_cells and not has_chance(env) and not grid.planes_first:
+        scored = {"score_share": 0.5}
+        config = config.replace(discount=1, network={"ownership": True}, search=scored, play=scored)
+    if defines(env, "resized") and layout and env.num_actions < 2 * cells:
+        config = config.replace(growth={"sizes": _smaller_sizes(grid.rows)})
     return config
+
+
+def _smaller_sizes(size: int) -> tuple[int, ...]:
+    """Returns up to two sizes of the same parity, about a half and three quarters of `size`."""
+    sizes = {size - 2 * max(round(size * cut / 2), 1) for cut in (0.25, 0.5)}
+    return tuple(sorted(each for each in sizes if each >= SMALLEST_GROWN))
+
+
+def adapted(preset: AlphaZeroConfig, asked: AlphaZeroConfig) -> AlphaZeroConfig:
+    """Returns a preset's config, less the settings that were meant for a new grid network."""
+    if preset.network.torso == "grid" != asked.network.torso:
+        preset = preset.replace(network=NetworkConfig(dtype=preset.network.dtype))
+    if asked.init_from is not None or asked.network.torso != "grid":
+        preset = preset.replace(growth=GrowthConfig())
+    return preset
 
 
 def for_accelerators(env: Env, config: AlphaZeroConfig, devices: int) -> AlphaZeroConfig:

@@ -11,12 +11,12 @@ from jax import Array
 from jaxzero._utils.aliases import PyTree
 from jaxzero._utils.trees import batch_size, path_name
 from jaxzero.envs.base import Env, observation_spec
-from jaxzero.envs.symmetry import in_turn, rearrange, symmetry_tables
+from jaxzero.envs.symmetry import cell_table, in_turn, rearrange, symmetry_tables
 from jaxzero.errors import UserError
 from jaxzero.replay.ring import Ring
 
 Examples = dict[str, PyTree]
-Layout = Literal["observation", "actions"]
+Layout = Literal["observation", "actions", "cells"]
 USUAL_LAYOUTS: dict[str, Layout] = {
     "observation": "observation",
     "legal": "actions",
@@ -53,7 +53,8 @@ def random_symmetries(
         examples: A dict of arrays `[B, ...]`. If they are sequences `[B, T, ...]`, each whole
             sequence gets one symmetry.
         layouts: Further fields to rearrange, each as `"observation"` if it is shaped like an
-            observation, or `"actions"` if it has a number per action. `None` leaves a field alone.
+            observation, `"actions"` if it has a number per action, or `"cells"` if it is
+            `[rows, columns]` like the board. `None` leaves a field alone.
 
     Returns:
         The examples, with the same shapes.
@@ -62,9 +63,14 @@ def random_symmetries(
     if len(tables.actions) == 1:
         return examples
     first = jax.random.randint(key, (), 0, len(tables.actions))
-    table = {"observation": tables.cells, "actions": tables.actions}
+
+    def table_for(field: PyTree, layout: Layout) -> PyTree:
+        if layout == "cells":
+            return cell_table(env, field.shape[-2:])
+        return tables.cells if layout == "observation" else tables.actions
+
     changed = {
-        name: rearrange(examples[name], table[layout], first)
+        name: rearrange(examples[name], table_for(examples[name], layout), first)
         for name, layout in {**USUAL_LAYOUTS, **layouts}.items()
         if layout and name in examples
     }

@@ -10,7 +10,9 @@ from jaxzero.config.base import SettingError, checked
 from jaxzero.envs.base import Env, observation_spec
 from jaxzero.games import networks as game_networks
 from jaxzero.networks.base import Network
+from jaxzero.networks.boards import board_shape
 from jaxzero.networks.config import NetworkConfig
+from jaxzero.networks.grid import GridTorso, GridWithHeads
 from jaxzero.networks.heads import HeadName, TorsoWithHeads
 from jaxzero.networks.lines import Lines
 from jaxzero.networks.torsos import NamedTorso, ResidualMLP, ResNet
@@ -27,6 +29,7 @@ TORSOS = game_networks.TORSOS | {
         needs="[rows, columns, planes]",
         fits=lambda spec: spec.ndim == 3,
     ),
+    "grid": NamedTorso(GridTorso, needs="with a board, [rows, columns] or [rows, columns, planes]"),
 }
 
 
@@ -44,6 +47,8 @@ def make_network(
         config: The torso's name and size.
         heads: The outputs, in order. `"policy"` is logits `[B, A]`, `"value"` is `[B]`, and `"q"`
             is action values `[B, A]`. Values run from -1 to 1, in units of the game's `max_return`.
+            A grid torso with `ownership` set also offers `"ownership"`, `[B, rows, columns]`, which
+            is +1 where the current player will own a cell.
         fallback: The name of the torso to use if the config's does not suit the game.
 
     Returns:
@@ -65,8 +70,12 @@ def make_network(
     names = checked("heads", heads, tuple[HeadName, ...])
     if fallback is not None and not _suits(env, config):
         config = config.replace(torso=fallback)
-    module = TorsoWithHeads(make_torso(env, config), env.num_actions, config.dtype, names)
-    return Network.from_linen(module)
+    if "ownership" in names and not config.predicts_ownership:
+        raise SettingError("heads", "'ownership' needs the grid torso, with ownership set")
+    torso = make_torso(env, config)
+    if config.torso == "grid":
+        return Network.from_linen(GridWithHeads(config, env.num_actions, names))
+    return Network.from_linen(TorsoWithHeads(torso, env.num_actions, config.dtype, names))
 
 
 def make_torso(env: Env, config: NetworkConfig) -> nn.Module:
@@ -96,4 +105,6 @@ def make_torso(env: Env, config: NetworkConfig) -> nn.Module:
 
 def _suits(env: Env, config: NetworkConfig) -> bool:
     spec, fits = observation_spec(env), TORSOS[config.torso].fits
+    if config.torso == "grid":
+        return board_shape(spec, config.planes_first) is not None
     return fits is None or (isinstance(spec, jax.ShapeDtypeStruct) and fits(spec))

@@ -17,3 +17,11 @@ class Preset(NamedTuple):
     """Whether those defaults are first sized to the game."""
     scaled: bool = False
     """Whether the algorithm's rule then scales the settings to fill one accelerator."""
+    on_former_game: Settings | None = None
+    """Its settings from when it played another game, for a run that continues one of those."""
+
+    def following(self, env: object) -> "Preset":
+        """Returns the preset for a run that resumes, or starts from, a run of the game `env`."""
+        if self.on_former_game is None or self.on_former_game["env"] != env:
+            return self
+        return self._replace(settings=self.on_former_game, scaled=False)

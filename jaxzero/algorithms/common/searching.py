@@ -15,7 +15,7 @@ from jaxzero.algorithms.common.examples import Examples, random_symmetries
 from jaxzero.algorithms.common.replay_algorithm import NetworkT, ReplayAlgorithm
 from jaxzero.algorithms.common.rollout import Transition
 from jaxzero.algorithms.common.targets import Target
-from jaxzero.envs.base import blank_observations
+from jaxzero.envs.base import blank_observations, sensible_actions
 from jaxzero.envs.batched import BatchedEnv, TimeStep
 from jaxzero.search.planner import Plan, check_plan
 
@@ -70,15 +70,20 @@ class SearchAlgorithm(ReplayAlgorithm[NetworkT]):
         planned = jnp.where(now.moves < config.sampled_moves, plan.action, plan.best)
         opening = now.moves < config.opening_moves
         share = jnp.where(opening, config.random_opening_share, config.random_share)
-        action = jnp.where(draws[0] < share, nth_legal(draws[1], now.legal), planned)
+        action = jnp.where(draws[0] < share, nth_legal(draws[1], self.allowed(now)), planned)
         return action, Searched(plan, action != planned, lanes.gained, spare_key, draws[2:])
+
+    def allowed(self, now: TimeStep) -> Array:
+        """Returns the actions that self-play chooses among, bool `[B, A]`."""
+        is_narrowed = self.config.search.sensible_moves
+        return sensible_actions(self.env, now.state) if is_narrowed else now.legal
 
     def searched_example(self, step: Transition) -> Examples:
         """Returns the fields of `position_spec` for a move, and the user's own targets."""
         now, plan = step.now, step.extras.plan._replace(tree=None)
         own = {name: target.compute(now, plan, step.after) for name, target in self.targets.items()}
         found = {"policy": plan.policy, "value": plan.value}
-        return {"observation": now.observation, "legal": now.legal} | found | own
+        return {"observation": now.observation, "legal": self.allowed(now)} | found | own
 
     def augment(self, key: Array, examples: Examples) -> Examples:
         """Applies random symmetries to `examples`, if the config asks for them."""

@@ -12,6 +12,7 @@ from jaxzero._utils.aliases import PyTree
 from jaxzero.algorithms.common.examples import Examples, Layout
 from jaxzero.envs.base import Env, observation_spec
 from jaxzero.envs.batched import BatchedEnv, TimeStep
+from jaxzero.envs.symmetry import cell_table
 from jaxzero.errors import UserError
 from jaxzero.search.planner import Plan
 
@@ -27,7 +28,10 @@ class Target(NamedTuple):
     at_end: bool = False
     """Whether every position of a game gets the value from that game's last move."""
     layout: Layout | None = None
-    """What the array is shaped like, if the game's symmetries must rearrange it too."""
+    """What the array is shaped like, if the game's symmetries must rearrange it too.
+
+    It is `"observation"`, `"actions"`, or `"cells"` for the board's `[rows, columns]`.
+    """
 
 
 def named_at_end(targets: Mapping[str, Target]) -> list[str]:
@@ -54,7 +58,9 @@ def target_specs(env: Env, targets: Mapping[str, Target], taken: Collection[str]
     for name, target in targets.items():
         specs[name] = jax.eval_shape(functools.partial(for_one_position, target), jax.random.key(0))
         shape = jax.tree.map(jnp.shape, specs[name])
-        if target.layout is not None and shape != shapes.get(target.layout):
+        if target.layout == "cells":
+            cell_table(env, shape)  # This refuses a shape that is not the board's.
+        elif target.layout is not None and shape != shapes.get(target.layout):
             raise UserError(
                 f"target {name!r} has shape {shape} and layout {target.layout!r}; "
                 f"give it no layout, or one whose shape it has: {shapes}"

@@ -112,16 +112,19 @@ class Go(Env):
     def symmetries(self, cells: np.ndarray, actions: np.ndarray) -> list[Symmetry]:
         return square_symmetries(cells, actions)
 
+    def resized(self, size: int) -> "Go":
+        return type(self)(size=size, komi=self.komi)
+
     def scene(self, state: State, seat: int) -> Scene:
         if not state.terminated:
             return game_scene(self, state, self.komi)
         return final_scene(self, state, self.komi, np.asarray(_area_owners(state.board.chains)))
 
-    def ownership(self, state: State) -> Array:
+    def ownership_map(self, state: State) -> Array:
         """Returns int8 `[size, size]`: +1 for Black's area, -1 for White's, and 0 for neither's."""
         return area_owners(state.board.chains)
 
-    def score(self, state: State) -> Array:
+    def score_lead(self, state: State) -> Array:
         """Returns Black's lead after komi, float32 `[]`, if every stone on the board is alive."""
         return self._lead(state.board)
 
@@ -132,10 +135,6 @@ class Go(Env):
         pass only after the opponent's, or if under a quarter of the points are sensible moves.
         """
         return features.sensible_moves(state)
-
-    def chain_ids(self, state: State) -> Array:
-        """Returns a positive id for each stone's chain, and 0 for no stone, `[size, size]`."""
-        return jnp.abs(state.board.chains).reshape(self.size, self.size)
 
     def _lead(self, board: Board) -> Array:
         black, white = area_scores(board.chains)

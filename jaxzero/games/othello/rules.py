@@ -75,14 +75,13 @@ class Othello(Env):
     def symmetries(self, cells: np.ndarray, actions: np.ndarray) -> list[Symmetry]:
         return square_symmetries(cells, actions)
 
-    def ownership(self, state: State) -> Array:
+    def ownership_map(self, state: State) -> Array:
         """Returns int8 `[size, size]`: +1 for Black's discs, -1 for White's, and 0 for no disc."""
         mine, theirs = jnp.moveaxis(self.observe(state)[..., :2].astype(jnp.int8), -1, 0)
         return jnp.where(state.player == 0, mine - theirs, theirs - mine)
 
-    def score(self, state: State) -> Array:
-        """Returns Black's lead in discs, float32 `[]`. Empty cells count for neither player."""
-        return self.ownership(state).sum(dtype=jnp.float32)
+    def resized(self, size: int) -> "Othello":
+        return type(self)(size=size)
 
     def scene(self, state: State, seat: int) -> Scene:
         black, white = (discs.sum() for discs in black_and_white(self, state))
