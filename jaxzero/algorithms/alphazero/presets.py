@@ -57,7 +57,7 @@ SOGO: Settings = CONNECT_FOUR | {
     "evaluation": {"every": 100, "opponents": ["minimax:2"]},
 }
 
-OTHELLO: Settings = SOGO | {
+SMALL_OTHELLO: Settings = SOGO | {
     "env": "othello-6x6",
     "network": {"torso": "mlp", "width": 192, "blocks": 2},
     "self_play": CONNECT_FOUR["self_play"],
@@ -104,7 +104,37 @@ GO: Settings = {
     "self_play": {"lanes": 128, "moves": 16, "opening_moves": 4, "random_opening_share": 0.3},
     "replay": {"capacity": 2**18, "initial_window": 0.25},
     "learn": {"batch": 256, "updates": 10, "average": 0.9},
-    "growth": {"sizes": [7], "until": 0.4},
+    "growth": {"sizes": [5, 7], "until": 0.5},
+    "evaluation": {"every": 0},
+}
+
+GO_HOUR: Settings = GO | {
+    "minutes": 60,
+    "network": GO["network"] | {"width": 48, "blocks": 5},
+    "search": GO["search"] | {"simulations": 4, "considered_actions": 4},
+    "self_play": GO["self_play"] | {"lanes": 256},
+    "replay": {"capacity": 2**19, "initial_window": 0.2},
+    "learn": {"batch": 256, "updates": 20, "average": 0.95},
+    "growth": {"sizes": [5, 7], "until": 0.3},
+}
+
+OTHELLO: Settings = {
+    "env": "othello",
+    "minutes": 20,
+    "cpu_devices": 4,
+    "search_value_share": 0.1,
+    "network": GO["network"],
+    "search": {
+        "simulations": 4,
+        "considered_actions": 4,
+        "prior_temperature": 1.5,
+        "value_scale": 0.5,
+        "score_share": 0.5,
+    },
+    "play": GO["play"] | {"sensible_moves": False},
+    "self_play": {"lanes": 128, "moves": 16, "opening_moves": 8, "random_opening_share": 0.3},
+    "replay": {"capacity": 2**18, "initial_window": 0.25},
+    "learn": {"batch": 256, "updates": 10, "average": 0.9},
     "evaluation": {"every": 0},
 }
 
@@ -136,6 +166,21 @@ def _for_one_accelerator(
     }
 
 
+def _with_a_larger_grid(description: str, tuned: Settings, former: Settings) -> Preset:
+    """Returns a CPU's preset at the sizes of `former`, its accelerator form on the game of pgx."""
+    sizes = {name: former[name] for name in ("minutes", "learn", "evaluation")}
+    search = {name: former["search"][name] for name in ("simulations", "considered_actions")}
+    settings = tuned | sizes
+    settings |= {
+        "network": tuned["network"] | former["network"] | {"torso": "grid"},
+        "search": tuned["search"] | search,
+        "self_play": tuned["self_play"] | {"lanes": 4096, "moves": 8},
+        "replay": {"capacity": 2**22, "initial_window": 0.25},
+        "growth": {"sizes": []},
+    }
+    return Preset(description, "alphazero", settings, on_former_game=former)
+
+
 PRESETS = {
     "connect-four": Preset("AlphaZero on Connect Four, tuned for a CPU", "alphazero", CONNECT_FOUR),
     "connect-four-hour": Preset(
@@ -145,8 +190,10 @@ PRESETS = {
     ),
     "tic-tac-toe": Preset("AlphaZero on tic-tac-toe, to perfect play", "alphazero", TIC_TAC_TOE),
     "sogo": Preset("AlphaZero on Sogo, four in a line in a cube", "alphazero", SOGO),
-    "othello-6x6": Preset("AlphaZero on Othello's small board", "alphazero", OTHELLO),
+    "othello-6x6": Preset("AlphaZero on Othello's small board", "alphazero", SMALL_OTHELLO),
     "go-9x9": Preset("AlphaZero on 9x9 Go, tuned for a CPU", "alphazero", GO),
+    "go-9x9-hour": Preset("AlphaZero on 9x9 Go, for an hour on a CPU", "alphazero", GO_HOUR),
+    "othello": Preset("AlphaZero on Othello, tuned for a CPU", "alphazero", OTHELLO),
     "pig": Preset("AlphaZero on Pig, a game with a die", "alphazero", PIG),
     "connect-four-accelerator": Preset(
         "AlphaZero on Connect Four, sized for one GPU or TPU (unmeasured)",
@@ -156,9 +203,9 @@ PRESETS = {
         )
         | {"play": CONNECT_FOUR["play"]},
     ),
-    "othello-accelerator": Preset(
+    "othello-accelerator": _with_a_larger_grid(
         "AlphaZero on Othello, sized for one GPU or TPU (unmeasured)",
-        "alphazero",
+        OTHELLO,
         _for_one_accelerator(
             "pgx:othello",
             minutes=30,
@@ -169,9 +216,9 @@ PRESETS = {
             window=0.125,
         ),
     ),
-    "go-9x9-accelerator": Preset(
+    "go-9x9-accelerator": _with_a_larger_grid(
         "AlphaZero on 9x9 Go, sized for one GPU or TPU (unmeasured)",
-        "alphazero",
+        GO,
         _for_one_accelerator(
             "pgx:go_9x9",
             minutes=120,
