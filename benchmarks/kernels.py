@@ -1,6 +1,6 @@
 """Counts what an H100 would do for a preset, per phase, per simulation and per update.
 
-    python -m benchmarks.kernels go-9x9-accelerator rainbow-accelerator
+    python -m benchmarks.kernels pgx-go-9x9-accelerator rainbow-accelerator
 
 It needs the `compile-checks` extra, and no GPU. `hlo.Program.counts` says what is counted.
 """

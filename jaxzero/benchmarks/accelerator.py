@@ -41,7 +41,7 @@ SMALL_RESNET: dict[str, object] = {
     "replay": {"capacity": 2**16},
     "learn": {"batch": 128, "updates": 4},
 }
-GO: dict[str, object] = {"preset": "go-9x9-accelerator", "pgx_game": "go_9x9", "warm_up": 0}
+GO: dict[str, object] = {"preset": "pgx-go-9x9-accelerator", "pgx_game": "go_9x9", "warm_up": 0}
 CHECKS = {
     "learns": "jaxzero.benchmarks.learning:check_learning",
     "agrees": "jaxzero.benchmarks.agreement:check_agreement",

@@ -15,8 +15,8 @@ from jaxzero.cli.output import print_json
 from jaxzero.config.base import Count
 from jaxzero.errors import UserError, unknown
 
-USUAL = ("search", "self-play", "replay", "prioritised-replay", "traversal", "arena", "games")
-NAMES = (*USUAL, "mario", "accelerator")
+USUAL = ("search", "self-play", "replay", "prioritised-replay", "traversal", "arena")
+NAMES = (*USUAL, "games", "convolution", "mario", "accelerator")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -28,8 +28,8 @@ class Options:
     """
 
     name: tyro.conf.Positional[str | None] = None
-    """search, self-play, replay, prioritised-replay, traversal, arena, games, mario or
-    accelerator."""
+    """search, self-play, replay, prioritised-replay, traversal, arena, games, convolution, mario
+    or accelerator."""
     json: bool = False
     """Print a line of JSON for each result."""
     positions: tuple[Path, ...] = ()

@@ -32,8 +32,6 @@ class NetworkConfig(Config):
     the pass comes first, or give none if the actions do not lie on cells."""
     planes_first: bool = False
     """For the grid torso: whether a board is [planes, rows, columns], with its planes not last."""
-    chains: bool = False
-    """For the grid torso: pool over each chain of adjacent stones on the first two planes."""
     ownership: bool = False
     """For the grid torso: predict who will own each cell at the end, and base the value on that."""
 

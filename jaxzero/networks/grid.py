@@ -16,7 +16,6 @@ from jaxzero._utils.aliases import Observation
 from jaxzero.envs.ownership import CLEAR_LEAD
 from jaxzero.networks.action_layout import actions_by_cell
 from jaxzero.networks.boards import board_shape, read_board
-from jaxzero.networks.chains import Chains
 from jaxzero.networks.config import NetworkConfig
 from jaxzero.networks.heads import HeadName, head
 from jaxzero.networks.torsos import INITIALISER, Features, add_shared, cast, dense
@@ -24,7 +23,6 @@ from jaxzero.networks.winograd import convolve_boards
 
 KEEPS_SCALE = math.sqrt(2)
 """The gain that makes up for a ReLU (He et al., 2015)."""
-CHAIN_CHANNELS = 16
 SUMMARY_UNITS = 64
 
 
@@ -37,35 +35,31 @@ class GridTorso(nn.Module):
     def __call__(self, observation: Observation) -> Features:
         config, (planes, others) = self.config, read_board(observation, self.config.planes_first)
         width, x = config.width, planes.transpose(1, 2, 0, 3)
-        chains = Chains.of(x) if config.chains else None
         # With zero padding, a plane of ones shows where the board ends.
-        ones = jnp.ones_like(x[..., :1])
-        x = jnp.concatenate([x, ones, chains.lengths] if chains else [x, ones], axis=3)
+        x = jnp.concatenate([x, jnp.ones_like(x[..., :1])], axis=3)
         if x.shape[3] > width:
             x = Layer(width, gain=1, name="fewer_planes")(x)
         x = Layer(width, side=3, name="stem")(x)
         if others is not None:
             x = add_shared(x, Layer(width, gain=1, name="others")(others))
         for block in range(config.blocks):
-            x += Block(name=f"block_{block}")(x, chains, pools=block % 2 == 1)
+            x += Block(name=f"block_{block}")(x, pools=block % 2 == 1)
         x = nn.relu(x).reshape(-1, *x.shape[2:])
-        whole = jnp.concatenate([x.mean(axis=0), x.max(axis=0) / 2], axis=1)
+        whole = jnp.concatenate([_mean_over_cells(x), x.max(axis=0) / 2], axis=1)
         return Features(whole, x.swapaxes(0, 1))
 
 
 class Block(nn.Module):
-    """Two convolutions. Between them, a cell hears from the whole board or else from its chain."""
+    """Two convolutions. If it `pools`, every cell hears from the whole board between them."""
 
     @nn.compact
-    def __call__(self, x: Array, chains: Chains | None, *, pools: bool) -> Array:
+    def __call__(self, x: Array, *, pools: bool) -> Array:
         width = x.shape[3]
         x = Layer(width, side=3, name="first")(nn.relu(x))
         x = nn.relu(add_shared(x, self.param("bias", nn.initializers.zeros, (width,))))
         if pools:
-            x = add_shared(x, Layer(width, gain=1, name="board")(x.mean(axis=(0, 1))))
-        elif chains is not None:
-            x += Layer(width, gain=1, name="chain")(chains.pool(x[..., :CHAIN_CHANNELS]))
-        return Layer(width, side=3, gain=KEEPS_SCALE / 2, name="second")(nn.relu(x))
+            x = nn.relu(add_shared(x, Layer(width, gain=1, name="board")(_mean_over_cells(x))))
+        return Layer(width, side=3, gain=KEEPS_SCALE / 2, name="second")(x)
 
 
 class Layer(nn.Module):
@@ -142,6 +136,16 @@ class GridWithHeads(nn.Module):
         actions = actions_by_cell(layout, *shape, self.num_actions).ravel()
         order = np.argsort(np.append(actions, np.setdiff1d(range(self.num_actions), actions)))
         return rated if np.array_equal(order, range(len(order))) else rated[:, order]
+
+
+def _mean_over_cells(x: Array) -> Array:
+    """Returns the mean `[B, F]` of `x` `[..., B, F]`, as a matrix product.
+
+    On a CPU, XLA would fuse a large reduction with every layer around it, three times as slowly.
+    """
+    cells = x.reshape(-1, math.prod(x.shape[-2:]))
+    total = jnp.ones((1, len(cells)), x.dtype) @ cells
+    return total.reshape(x.shape[-2:]) / len(cells)
 
 
 def _on_cells(outputs: int, cells: Array, name: str) -> Array:

@@ -125,7 +125,7 @@ def test_the_timed_tasks_at_a_tiny_size(tmp_path):
     [speed] = self_play.bench(**accelerator.GO | go_sizes)
     assert (mistakes.ours, cost.notes["repeats_exactly"]) == (0, 1)
     assert (speed.case, speed.ratio) == (
-        "go-9x9-accelerator",
+        "pgx-go-9x9-accelerator",
         pytest.approx(speed.ours / speed.baseline),
     )
 

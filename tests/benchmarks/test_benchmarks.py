@@ -13,6 +13,7 @@ import jaxzero as jz
 from benchmarks import replay_scaling
 from jaxzero.benchmarks import (
     arena,
+    convolution,
     games,
     prioritised_replay,
     replay,
@@ -88,6 +89,12 @@ def test_the_self_play_benchmark():
 
 
 @pytest.mark.slow
+def test_the_convolution_benchmark():
+    forward, backward = convolution.bench([(3, 4)], batch=4, layers=2, matrix=8)
+    assert forward.notes["share_of_peak"] == forward.ours / forward.notes["peak"] > 0
+    assert backward.ratio == backward.ours / backward.baseline
+
+
 def test_the_games_benchmark(monkeypatch, capsys):
     few = {"tic-tac-toe": "tic_tac_toe", "hex(size=2)": None}
     monkeypatch.setattr(games, "bench", functools.partial(games.bench, few, batch=4, runs=1))

@@ -5,8 +5,13 @@ import shutil
 import numpy as np
 import pytest
 import safetensors.numpy
+import tomli_w
 
 import jaxzero as jz
+from jaxzero.config.base import stored_settings
+from jaxzero.runs.recipes import Recipe
+from jaxzero.storage.folder import RunFolder
+from jaxzero.training.continuing import continued_algorithm
 from tests.support import TINY_RUN, assert_same
 
 
@@ -52,6 +57,30 @@ def test_exported_weights_play_alone_and_start_a_run(copy, tmp_path):
     file.write_bytes(file.read_bytes()[:-9])
     with pytest.raises(jz.UserError, match="is damaged"):
         jz.load(file)
+
+
+def test_a_new_run_takes_its_network_from_its_source_unless_given_another(tiny_run):
+    def network(preset="alphazero", **settings):
+        source = {"env": "connect-four", "init_from": str(tiny_run.path)}
+        return jz.make_algorithm(preset, **source, **settings).config.network
+
+    assert network() == network("connect-four") == tiny_run.config.network
+    assert network(network={"width": 24}) == tiny_run.config.network.replace(width=24)
+    assert network("connect-four-accelerator") == tiny_run.config.network.replace(dtype="bfloat16")
+    assert network(init_partial=True).torso == "mlp"
+    assert network("connect-four", init_partial=True).torso == "lines"
+
+
+def test_a_preset_that_changed_its_game_still_follows_a_run_of_the_former_one(tmp_path):
+    former = jz.make_algorithm("pgx-othello-accelerator").config
+    (folder := RunFolder(tmp_path)).config_file.write_text(
+        tomli_w.dumps(stored_settings(former) | {"run": {"format": 1, "algorithm": "alphazero"}})
+    )
+    assert jz.make_algorithm("othello-accelerator").env.name == "othello"
+    started = jz.make_algorithm("othello-accelerator", init_from=str(tmp_path))
+    assert started.config == former.replace(init_from=str(tmp_path))
+    resumed = continued_algorithm(Recipe.named("othello-accelerator"), folder, any_seed=False)
+    assert resumed.config == former
 
 
 def test_an_exported_file_cannot_name_code_to_run(tiny_run, tmp_path):

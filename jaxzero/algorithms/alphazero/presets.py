@@ -166,7 +166,16 @@ def _for_one_accelerator(
     }
 
 
-def _with_a_larger_grid(description: str, tuned: Settings, former: Settings) -> Preset:
+SIZED = "sized for one GPU or TPU (unmeasured)"
+PGX_OTHELLO = _for_one_accelerator(
+    "pgx:othello", minutes=30, width=128, blocks=6, simulations=16, considered=8, window=0.125
+)
+PGX_GO = _for_one_accelerator(
+    "pgx:go_9x9", minutes=120, width=128, blocks=6, simulations=32, considered=16, window=0.16
+)
+
+
+def _with_a_larger_grid(game: str, tuned: Settings, former: Settings) -> Preset:
     """Returns a CPU's preset at the sizes of `former`, its accelerator form on the game of pgx."""
     sizes = {name: former[name] for name in ("minutes", "learn", "evaluation")}
     search = {name: former["search"][name] for name in ("simulations", "considered_actions")}
@@ -178,7 +187,7 @@ def _with_a_larger_grid(description: str, tuned: Settings, former: Settings) -> 
         "replay": {"capacity": 2**22, "initial_window": 0.25},
         "growth": {"sizes": []},
     }
-    return Preset(description, "alphazero", settings, on_former_game=former)
+    return Preset(f"AlphaZero on {game}, {SIZED}", "alphazero", settings, on_former_game=former)
 
 
 PRESETS = {
@@ -196,39 +205,19 @@ PRESETS = {
     "othello": Preset("AlphaZero on Othello, tuned for a CPU", "alphazero", OTHELLO),
     "pig": Preset("AlphaZero on Pig, a game with a die", "alphazero", PIG),
     "connect-four-accelerator": Preset(
-        "AlphaZero on Connect Four, sized for one GPU or TPU (unmeasured)",
+        f"AlphaZero on Connect Four, {SIZED}",
         "alphazero",
         _for_one_accelerator(
             "connect-four", minutes=5, width=64, blocks=5, simulations=16, considered=4, window=0.05
         )
         | {"play": CONNECT_FOUR["play"]},
     ),
-    "othello-accelerator": _with_a_larger_grid(
-        "AlphaZero on Othello, sized for one GPU or TPU (unmeasured)",
-        OTHELLO,
-        _for_one_accelerator(
-            "pgx:othello",
-            minutes=30,
-            width=128,
-            blocks=6,
-            simulations=16,
-            considered=8,
-            window=0.125,
-        ),
+    "othello-accelerator": _with_a_larger_grid("Othello", OTHELLO, PGX_OTHELLO),
+    "go-9x9-accelerator": _with_a_larger_grid("9x9 Go", GO, PGX_GO),
+    "pgx-othello-accelerator": Preset(
+        f"AlphaZero on pgx's Othello, {SIZED}", "alphazero", PGX_OTHELLO
     ),
-    "go-9x9-accelerator": _with_a_larger_grid(
-        "AlphaZero on 9x9 Go, sized for one GPU or TPU (unmeasured)",
-        GO,
-        _for_one_accelerator(
-            "pgx:go_9x9",
-            minutes=120,
-            width=128,
-            blocks=6,
-            simulations=32,
-            considered=16,
-            window=0.16,
-        ),
-    ),
+    "pgx-go-9x9-accelerator": Preset(f"AlphaZero on pgx's 9x9 Go, {SIZED}", "alphazero", PGX_GO),
     # Devices are made before the game is, so they cannot wait for the sizing.
     "alphazero": Preset(
         "AlphaZero on any --env, sized from the game", "alphazero", {"cpu_devices": 4}, sized=True
