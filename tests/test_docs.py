@@ -56,7 +56,8 @@ def test_the_flags_in_the_docs_exist(page):
             for each in options + settings * (command in ("train", "resume"))
             for flag in flags_of(each)
         }
-        assert set(re.findall(r"--[\w.-]*\w", rest)) <= known | {"--help"}
+        own = re.sub(r"'(gtp|uci):[^']*'", "", rest)  # An engine has flags of its own.
+        assert set(re.findall(r"--[\w.-]*\w", own)) <= known | {"--help"}
 
 
 def test_the_config_file_in_the_docs_is_valid(tmp_path):

@@ -110,9 +110,8 @@ def test_only_allowed_moves_are_searched(thinker):
         assert thought.simulations == CONFIG.simulations
         return {candidate.action for candidate in thought.candidates}
 
-    assert tried(0, 2, 5) == {2, 5}
+    assert tried(0, 2, 5) == {0, 2, 5}
     assert tried(1, 2) == {1, 2}
-    assert tried(0) == {0}  # The agent's own restriction would leave nothing.
     with pytest.raises(jz.UserError, match="no move to think about"):
         tried()
 

@@ -10,6 +10,7 @@ import pytest
 import jaxzero as jz
 from jaxzero.algorithms.alphazero.ownership import OWNERS, SIDE, ownership_loss
 from jaxzero.algorithms.common.examples import random_symmetries
+from jaxzero.envs.base import observation_spec, sensible_actions
 from jaxzero.envs.ownership import owners
 from tests.support import (
     KEY,
@@ -108,12 +109,12 @@ def test_self_play_stores_each_games_final_owners_and_score():
 
     plain = {name: x for name, x in examples.items() if name not in (OWNERS, SIDE)}
     loaded = algorithm.examples(algorithm.with_examples(state, plain))
-    assert not ownership_loss(np.ones((len(stones), 5, 5)), loaded).any()
+    assert not ownership_loss(np.ones(loaded[OWNERS].shape), loaded).any()
 
 
 @pytest.mark.parametrize("env", [GO, jz.make_env("hex(size=4)")], ids=lambda env: env.name)
 def test_a_target_on_the_cells_turns_with_the_board(env):
-    boards = np.random.default_rng(0).random((8, *jz.observation_spec(env).shape)) < 0.5
+    boards = np.random.default_rng(0).random((8, *observation_spec(env).shape)) < 0.5
     examples = {"observation": boards, "mine": boards[..., 0]}
     turned = random_symmetries(env, KEY, examples, {"mine": "cells"})
     assert not np.array_equal(turned["mine"], examples["mine"])
@@ -126,6 +127,8 @@ def test_a_search_and_a_raw_network_keep_to_sensible_moves_and_see_the_score():
     plan = jax.jit(jz.make_planner(GO, apply, config))(None, KEY, now.state)
     assert (plan.policy[0, 25], plan.best[1]) == (0, 25)
     assert plan.value[1] == pytest.approx(0.5 + 0.5 * np.tanh((25 - 7.5) / 7.5))
+    only_pass = now.state._replace(legal=np.tile(np.arange(26) == 25, (2, 1)))
+    assert sensible_actions(GO, only_pass)[:, 25].all()
     raw = jz.network_agent(GO, apply, None, sensible_moves=True)
     assert (raw.act(None, None, KEY, now)[0].action == 25).tolist() == [False, True]
 
@@ -162,7 +165,9 @@ def test_the_grid_network_really_learns_go():
     )
     state, metrics = trained(algorithm)
     assert metrics["ownership_loss"][-1] < 0.75
-    match = jz.play_match(GO, algorithm.agent(state.shared.params, 0), jz.random_agent(), 100, KEY)
+    match = jz.play_match(
+        GO, algorithm.agent(state.shared.params, 0), jz.make_agent("random", GO), 100, KEY
+    )
     assert match.wins >= 90
 
 

@@ -87,8 +87,8 @@ GO: Settings = {
     "search_value_share": 0.08,
     "network": {"torso": "grid", "width": 32, "blocks": 3, "ownership": True},
     "search": {
-        "simulations": 2,
-        "considered_actions": 2,
+        "simulations": 4,
+        "considered_actions": 4,
         "prior_temperature": 1.15,
         "value_scale": 2.0,
         "sensible_moves": True,
@@ -103,7 +103,7 @@ GO: Settings = {
     },
     "self_play": {"lanes": 128, "moves": 16, "opening_moves": 4, "random_opening_share": 0.3},
     "replay": {"capacity": 2**18, "initial_window": 0.25},
-    "learn": {"batch": 256, "updates": 10, "average": 0.9},
+    "learn": {"batch": 256, "updates": 13, "average": 0.9},
     "growth": {"sizes": [5, 7], "until": 0.5},
     "evaluation": {"every": 0},
 }
@@ -111,7 +111,6 @@ GO: Settings = {
 GO_HOUR: Settings = GO | {
     "minutes": 60,
     "network": GO["network"] | {"width": 48, "blocks": 5},
-    "search": GO["search"] | {"simulations": 4, "considered_actions": 4},
     "self_play": GO["self_play"] | {"lanes": 256},
     "replay": {"capacity": 2**19, "initial_window": 0.2},
     "learn": {"batch": 256, "updates": 20, "average": 0.95},
