@@ -31,7 +31,7 @@ def actions_by_cell(layout: str, rows: int, columns: int, num_actions: int) -> n
     digits = [word.removeprefix("-") for word in words]
     sizes = dict(zip(DIGITS, (rows, columns, kinds), strict=True))
     actions = np.arange(num_actions - others).reshape([sizes[digit] for digit in digits])
-    actions = np.flip(actions, [axis for axis, word in enumerate(words) if word.startswith("-")])
+    actions = actions[tuple(slice(None, None, -1 if "-" in word else 1) for word in words)]
     first = others if layout.startswith("other,") else 0
     return first + actions.transpose([digits.index(digit) for digit in DIGITS])
 

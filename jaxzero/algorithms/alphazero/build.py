@@ -83,9 +83,11 @@ def alphazero(
     if config.growth.sizes and (network is not None or config.network.torso == "grid"):
         if planner is not None:
             raise SettingError("growth.sizes", "your own planner has one board; give no sizes")
-        parts = {"network": network, "loss": loss, "optimizer": optimizer, "targets": targets}
+        build = functools.partial(
+            alphazero, network=network, loss=loss, optimizer=optimizer, targets=targets
+        )
         with blaming("growth.sizes"):
-            smaller = _on_smaller_boards(env, config, functools.partial(alphazero, **parts))
+            smaller = _on_smaller_boards(env, config, build)
     targets = dict(targets or {})
     if common.named_at_end(targets) and env.max_moves > MAX_WAIT:
         raise UserError(f"an at_end target needs games of at most {MAX_WAIT} moves; drop it")
