@@ -11,8 +11,9 @@ from jax import Array
 from jaxzero._utils.aliases import Params
 from jaxzero._utils.masks import mask_logits
 from jaxzero.agents.base import Agent, Decision, memoryless_agent
-from jaxzero.envs.base import Env, has_chance, sensible_actions
+from jaxzero.envs.base import Env, has_chance
 from jaxzero.envs.batched import TimeStep
+from jaxzero.envs.hints import sensible_actions
 from jaxzero.networks.base import Apply
 from jaxzero.networks.world_model import WorldModel
 from jaxzero.search.config import SearchConfig

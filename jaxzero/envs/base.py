@@ -321,17 +321,6 @@ def has_chance(env: Env) -> bool:
     return env.random_steps or env.num_outcomes > 0
 
 
-def defines(env: Env, method: str) -> bool:
-    """Returns whether a game has its own version of one of the optional methods of `Env`."""
-    return getattr(type(env), method) is not getattr(Env, method)
-
-
-def sensible_actions(env: Env, states: State) -> Array:
-    """Returns a batch's sensible legal actions `[B, A]`, or all legal ones where none is."""
-    sensible = jax.vmap(env.sensible_moves)(states) & states.legal
-    return jnp.where(sensible.any(axis=1, keepdims=True), sensible, states.legal)
-
-
 def state_spec(env: Env) -> State:
     """Returns the shapes and dtypes of one state, without running the game."""
     return jax.eval_shape(lambda: env.init(jax.random.key(0)))

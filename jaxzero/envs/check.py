@@ -13,11 +13,12 @@ import numpy as np
 from jaxzero._utils.aliases import Observation, PyTree
 from jaxzero._utils.random_keys import is_key
 from jaxzero._utils.trees import count_elements, describe_arrays, take_rows
-from jaxzero.envs.base import Env, State, defines, observation_spec
+from jaxzero.envs.base import Env, State, observation_spec
 from jaxzero.envs.batched import BatchedEnv
 from jaxzero.envs.check_play import check_play
 from jaxzero.envs.emulator import Emulator
 from jaxzero.envs.faults import require_valid_timestep
+from jaxzero.envs.hints import defines
 from jaxzero.envs.symmetry import Symmetries, symmetry_tables
 from jaxzero.errors import UserError, describe_error, place_of
 from jaxzero.viz.scene import COLOURS, Cell

@@ -4,7 +4,8 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxzero.envs.base import Env, State, defines, observation_spec
+from jaxzero.envs.base import Env, State, observation_spec
+from jaxzero.envs.hints import defines
 
 CLEAR_LEAD = 0.3
 """A lead of this share of the cells is worth tanh(1), to a search and to a new network alike."""

@@ -11,8 +11,9 @@ from jax import Array
 from jaxzero._utils.aliases import Params, PyTree
 from jaxzero._utils.masks import MASKED, mask_logits
 from jaxzero._utils.trees import select
-from jaxzero.envs.base import Env, State, has_chance, sensible_actions
+from jaxzero.envs.base import Env, State, has_chance
 from jaxzero.envs.batched import BatchedEnv, awaits_chance, unpaid
+from jaxzero.envs.hints import sensible_actions
 from jaxzero.envs.ownership import has_ownership, with_score
 from jaxzero.errors import UserError
 from jaxzero.networks.base import Apply

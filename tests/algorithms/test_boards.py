@@ -10,7 +10,8 @@ import pytest
 import jaxzero as jz
 from jaxzero.algorithms.alphazero.ownership import OWNERS, SIDE, ownership_loss
 from jaxzero.algorithms.common.examples import random_symmetries
-from jaxzero.envs.base import observation_spec, sensible_actions
+from jaxzero.envs.base import observation_spec
+from jaxzero.envs.hints import sensible_actions
 from jaxzero.envs.ownership import owners
 from tests.support import (
     KEY,

@@ -26,7 +26,8 @@ from jaxzero.algorithms.alphazero.ownership import (
 )
 from jaxzero.algorithms.base import Metrics, names_of_own
 from jaxzero.config.base import SettingError, blaming
-from jaxzero.envs.base import Env, defines, require_plannable
+from jaxzero.envs.base import Env, require_plannable
+from jaxzero.envs.hints import defines
 from jaxzero.errors import UserError
 from jaxzero.games.registry import resized_env
 from jaxzero.networks.base import Network, check_network

@@ -11,7 +11,8 @@ from jaxzero.algorithms.alphazero.survey import Grid, Survey, survey
 from jaxzero.algorithms.common.presets import Settings
 from jaxzero.algorithms.common.scaling import Sizes, fill_device, largest_batch
 from jaxzero.algorithms.common.sizing import LONG_GAME, most_lanes, power_of_two, ring_capacity
-from jaxzero.envs.base import Env, defines, has_chance, state_spec
+from jaxzero.envs.base import Env, has_chance, state_spec
+from jaxzero.envs.hints import defines
 from jaxzero.networks.config import NetworkConfig
 from jaxzero.search.planner import tree_bytes
 

@@ -8,8 +8,9 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxzero._utils.aliases import Observation, PyTree
-from jaxzero.envs.base import Env, defines, observation_spec, sensible_actions
+from jaxzero.envs.base import Env, observation_spec
 from jaxzero.envs.batched import TimeStep
+from jaxzero.envs.hints import defines, sensible_actions
 from jaxzero.envs.ownership import has_ownership, owners
 from jaxzero.envs.random_play import record_random_play
 from jaxzero.networks.action_layout import find_layout

@@ -15,8 +15,9 @@ from jaxzero.algorithms.common.examples import Examples, random_symmetries
 from jaxzero.algorithms.common.replay_algorithm import NetworkT, ReplayAlgorithm
 from jaxzero.algorithms.common.rollout import Transition
 from jaxzero.algorithms.common.targets import Target
-from jaxzero.envs.base import blank_observations, sensible_actions
+from jaxzero.envs.base import blank_observations
 from jaxzero.envs.batched import BatchedEnv, TimeStep
+from jaxzero.envs.hints import sensible_actions
 from jaxzero.search.planner import Plan, check_plan
 
 
