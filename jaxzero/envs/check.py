@@ -48,6 +48,7 @@ OPTIONAL = (
     "move_names",
     "sensible_moves",
     "ownership_map",
+    "score_lead",
 )
 """The optional members of `Env` that would be silently ignored if they were misspelt."""
 

@@ -30,10 +30,14 @@ def owners(env: Env, state: State) -> Array:
     return (stones[..., 0] - stones[..., 1]) * jnp.where(state.player == 1, -1, 1)
 
 
+def lead_of(env: Env, state: State) -> Array:
+    """Returns player 0's lead in one state, in cells."""
+    return env.score_lead(state) if defines(env, "score_lead") else owners(env, state).sum()
+
+
 def with_score(env: Env, state: State, share: float) -> State:
     """Returns one state, in which `share` of a final reward follows the margin of victory."""
-    cells = owners(env, state)
-    lead = env.score_lead(state) if defines(env, "score_lead") else cells.sum()
-    margin = env.max_return * jnp.tanh(lead / (CLEAR_LEAD * cells.size)) * jnp.array([1, -1])
+    clear_lead = CLEAR_LEAD * owners(env, state).size
+    margin = env.max_return * jnp.tanh(lead_of(env, state) / clear_lead) * jnp.array([1, -1])
     mixed = (1 - share) * state.rewards + share * margin
     return state._replace(rewards=jnp.where(state.terminated, mixed, state.rewards))

@@ -35,7 +35,6 @@ CONSTRUCTORS: dict[str, Callable[..., Env]] = {
     "othello": Othello,
     "othello-6x6": SmallOthello,
     "go": Go,
-    "go-9x9": lambda: Go(size=9),
     "hex": Hex,
     "gomoku": Gomoku,
     "pig": Pig,
@@ -52,6 +51,8 @@ A constructor's parameters are the game's arguments, as in `pig(goal=50)`. Each 
 which must never change because stored names leave it out, and the constructor must raise
 `UserError` for a value outside its limits. The registry sets each instance's `name`.
 """
+ALIASES = {"go-9x9": "go"}
+"""Other names for built-in games with their default arguments."""
 
 
 def _construct(game: str, arguments: Mapping[str, object], name: str) -> Env:
@@ -65,7 +66,7 @@ def _construct(game: str, arguments: Mapping[str, object], name: str) -> Env:
 BUILT_IN = {name: _construct(name, {}, name) for name in CONSTRUCTORS}
 """Each built-in game with its default arguments."""
 GAMES = tuple(BUILT_IN.values())
-NAMES = (*BUILT_IN, *(f"pgx:{game}" for game in pgx_adapter.GAMES))
+NAMES = (*BUILT_IN, *ALIASES, *(f"pgx:{game}" for game in pgx_adapter.GAMES))
 
 _instances = weakref.WeakValueDictionary(BUILT_IN)
 """The one instance for each canonical name. Sharing it lets jitted functions share their caches."""
@@ -108,7 +109,8 @@ def make_env(name: str | Env) -> Env:
         return name
     if not isinstance(name, str):
         raise UserError(f"{name!r} is not a game; give a name, or an instance as in MyGame()")
-    if game := _built_in_game_of(name):
+    name = ALIASES.get(name, name)
+    if game := built_in_game_of(name):
         return _make_built_in(game, parse_call(name, example=_example_call(game))[1])
     prefix, colon, rest = name.partition(":")
     if colon and (prefix == "pgx" or prefix in KINDS):
@@ -145,7 +147,7 @@ def is_built_in_name(name: object) -> bool:
     if not isinstance(name, str):
         return False
     is_emulator = name.startswith(tuple(f"{prefix}:" for prefix in KINDS))
-    return name in NAMES or is_emulator or _built_in_game_of(name) is not None
+    return name in NAMES or is_emulator or built_in_game_of(name) is not None
 
 
 def may_have_faults(env: Env) -> bool:
@@ -162,6 +164,7 @@ def descriptions() -> dict[str, str]:
         return "chance" if chance else "perfect information"
 
     kinds = [kind(game.hidden_information, has_chance(game)) for game in BUILT_IN.values()]
+    kinds += [f"another name for {game}" for game in ALIASES.values()]
     kinds += [
         kind(game.hidden_information, game.random_steps) for game in pgx_adapter.GAMES.values()
     ]
@@ -171,9 +174,9 @@ def descriptions() -> dict[str, str]:
     return dict(zip(NAMES, kinds, strict=True)) | emulators
 
 
-def _built_in_game_of(name: str) -> str | None:
+def built_in_game_of(name: str) -> str | None:
     """Returns `pig` for `pig` or `pig(goal=50)`, but `None` for a file like `pig(1).py:Mine`."""
-    game = name.partition("(")[0].strip()
+    game = ALIASES.get(name, name).partition("(")[0].strip()
     return game if game in CONSTRUCTORS and ".py:" not in name else None
 
 

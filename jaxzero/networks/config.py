@@ -33,7 +33,8 @@ class NetworkConfig(Config):
     planes_first: bool = False
     """For the grid torso: whether a board is [planes, rows, columns], with its planes not last."""
     ownership: bool = False
-    """For the grid torso: predict who will own each cell at the end, and base the value on that."""
+    """For the grid torso: predict who will own each cell at the end, and base the value on that.
+    MuZero has heads of its own, and reads neither this nor action_layout."""
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -12,7 +12,7 @@ from jaxzero.errors import UserError, unknown
 from jaxzero.exact.enumeration import game_tree
 from jaxzero.exact.policy_files import read_policy, table_agent
 from jaxzero.games.bots import GAME_BOTS
-from jaxzero.games.registry import BUILT_IN, given_env
+from jaxzero.games.registry import ALIASES, BUILT_IN, given_env
 from jaxzero.runs.player import Player
 from jaxzero.runs.run import load_to_play
 from jaxzero.runs.stored_configs import require_named_by_user
@@ -117,7 +117,7 @@ def is_trained(name: str | Path) -> bool:
         return False
     if Weights.named(name).path.exists():
         return True
-    if name in BUILT_IN:
+    if name in BUILT_IN or name in ALIASES:
         raise UserError(
             f"{name} is a game, for which no network is shipped; name a run, or a bot as in: "
             f"random --env {name}"

@@ -18,7 +18,7 @@ from jaxzero.config.base import SettingError, blaming
 from jaxzero.config.toml import place_of_setting, read_toml
 from jaxzero.envs.base import Env
 from jaxzero.errors import OwnGameError, UserError
-from jaxzero.games.registry import is_built_in_name, make_env
+from jaxzero.games.registry import built_in_game_of, is_built_in_name, make_env
 from jaxzero.runs.cpu_devices import reserve_cpu_devices
 from jaxzero.runs.origins import Origin
 from jaxzero.runs.stored_configs import own_config_type, settings_in, with_engines_withheld
@@ -124,9 +124,10 @@ class Recipe:
                 reserve_cpu_devices(recipe.config())
                 recipe = recipe._with_defaults_for(recipe.make_env())
         config = recipe.config()
-        if self.preset is not None and self.preset.on_former_game is not None:
-            return recipe.following(source_settings(config, self.preset.algorithm).get("env"))
-        return recipe
+        if self.preset is None or self.preset.on_former_game is None:
+            return recipe
+        source = {} if "env" in settings else source_settings(config, self.preset.algorithm)
+        return recipe.following(str(source.get("env", config.env)))
 
     def config(self) -> RunConfig:
         """Returns the settings that are known without the game, so neither sized nor scaled."""
@@ -159,9 +160,10 @@ class Recipe:
             config = config.replace(**network_changes(config, source, partial=asked.init_partial))
         return self.applied_to(config)
 
-    def following(self, env: object) -> Self:
-        """Returns the recipe for a run that resumes, or starts from, a run of the game `env`."""
-        return dataclasses.replace(self, preset=self.preset and self.preset.following(env))
+    def following(self, env: str) -> Self:
+        """Returns the recipe for a run of the game `env`, or for one that continues such a run."""
+        preset = self.preset and self.preset.following(built_in_game_of(env) or env)
+        return dataclasses.replace(self, preset=preset)
 
     def applied_to(self, config: RunConfig) -> RunConfig:
         """Returns `config` with the settings that the user gave."""

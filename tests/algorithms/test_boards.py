@@ -81,6 +81,19 @@ def test_a_game_that_is_won_by_counting_stones_is_recognised_with_no_hint():
     assert not untuned("gomoku(size=6)").network.ownership
 
 
+def test_a_game_in_which_the_leader_loses_does_not_play_for_the_score():
+    class Misere(type(jz.make_env("othello"))):
+        def __init__(self):
+            super().__init__(size=4)
+
+        def step(self, state, action, key):
+            after = super().step(state, action, key)
+            return after._replace(rewards=-after.rewards)
+
+    config = untuned(Misere())
+    assert (config.network.ownership, config.search.score_share) == (True, 0)
+
+
 def test_two_planes_of_stones_serve_as_ownership():
     states = at(TIC_TAC_TOE, "15", "159").state
     found = jax.vmap(lambda state: owners(TIC_TAC_TOE, state))(states).reshape(2, 9)

@@ -77,6 +77,8 @@ def test_a_preset_that_changed_its_game_still_follows_a_run_of_the_former_one(tm
         tomli_w.dumps(stored_settings(former) | {"run": {"format": 1, "algorithm": "alphazero"}})
     )
     assert jz.make_algorithm("othello-accelerator").env.name == "othello"
+    assert jz.make_algorithm("othello-accelerator", env="pgx:2048").config.network == former.network
+    assert jz.make_algorithm("go-9x9-accelerator", env="go-9x9").config.network.ownership
     started = jz.make_algorithm("othello-accelerator", init_from=str(tmp_path))
     assert started.config == former.replace(init_from=str(tmp_path))
     resumed = continued_algorithm(Recipe.named("othello-accelerator"), folder, any_seed=False)

@@ -109,11 +109,21 @@ class AlphaZero(common.SearchAlgorithm[Network]):
         return state, metrics | {"board_size": jnp.array(self._sizes)[board]}
 
     def learn(self, state: TrainState, axis_name: str | None = None) -> PhaseResult:
+        smaller: list[Phase] = [each.learn for each in self.smaller.values()]
+        return self._learning([*smaller, super().learn], state, axis_name)
+
+    def update(self, state: TrainState, axis_name: str | None = None) -> PhaseResult:
+        smaller: list[Phase] = [each.update for each in self.smaller.values()]
+        return self._learning([*smaller, super().update], state, axis_name)
+
+    def _learning(
+        self, phases: list[Phase], state: TrainState, axis_name: str | None
+    ) -> PhaseResult:
+        """Runs the one of `phases`, which has one for each board, whose examples are ready."""
         if not self.smaller:
-            return super().learn(state, axis_name)
+            return phases[0](state, axis_name)
         board = growth.board_to_learn(state, self._sizes, axis_name)
-        phases: list[Phase] = [each.learn for each in self.smaller.values()]
-        return growth.on_board(board, [*phases, super().learn], state, axis_name)
+        return growth.on_board(board, phases, state, axis_name)
 
     @property
     def _sizes(self) -> list[int]:

@@ -48,7 +48,8 @@ def board_to_play(
 ) -> Array:
     """Returns the number of the board for self-play. A larger budget never shrinks it again."""
     cells = np.cumsum(np.square(sizes[:-1]))
-    by_the_clock = jnp.sum(state.shared.clock.progress >= until * jnp.array(cells / cells[-1]))
+    # Runs under `vmap` must all be on one board, so `float` keeps a sweep from varying this.
+    by_the_clock = jnp.sum(state.shared.clock.progress >= float(until) * cells / cells[-1])
     return jnp.maximum(by_the_clock, _last(_moves_stored(state, axis_name) > 0))
 
 

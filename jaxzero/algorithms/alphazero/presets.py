@@ -81,9 +81,10 @@ PIG: Settings = {
 
 
 GO: Settings = {
-    "env": "go-9x9",
+    "env": "go",
     "minutes": 10,
     "cpu_devices": 4,
+    "quick_compile": True,
     "search_value_share": 0.08,
     "network": {"torso": "grid", "width": 32, "blocks": 3, "ownership": True},
     "search": {
@@ -110,6 +111,7 @@ GO: Settings = {
 
 GO_HOUR: Settings = GO | {
     "minutes": 60,
+    "quick_compile": False,
     "network": GO["network"] | {"width": 48, "blocks": 5},
     "self_play": GO["self_play"] | {"lanes": 256},
     "replay": {"capacity": 2**19, "initial_window": 0.2},
@@ -126,8 +128,8 @@ OTHELLO: Settings = {
     "search": {
         "simulations": 4,
         "considered_actions": 4,
-        "prior_temperature": 1.5,
-        "value_scale": 0.5,
+        "prior_temperature": 1.25,
+        "value_scale": 1.0,
         "score_share": 0.5,
     },
     "play": GO["play"] | {"sensible_moves": False},
@@ -185,6 +187,7 @@ def _with_a_larger_grid(game: str, tuned: Settings, former: Settings) -> Preset:
         "self_play": tuned["self_play"] | {"lanes": 4096, "moves": 8},
         "replay": {"capacity": 2**22, "initial_window": 0.25},
         "growth": {"sizes": []},
+        "quick_compile": False,
     }
     return Preset(f"AlphaZero on {game}, {SIZED}", "alphazero", settings, on_former_game=former)
 

@@ -23,6 +23,8 @@ LARGE_STATE = 2**10
 """A game whose state has more bytes than this is slow to step."""
 NARROW_GAME, WIDE_GAME = 7, 40
 """The mean numbers of legal moves between which the search's settings change."""
+SCORED_GAME = 25
+"""A game that is played for its score counts as having at least this many."""
 SMALLEST_BOARD = 16
 """On a board with fewer cells, an MLP has no need of shared weights."""
 SMALLEST_GROWN = 7
@@ -120,6 +122,7 @@ def _for_a_board(env: Env, config: AlphaZeroConfig, grid: Grid, found: Survey) -
         return config
     lanes = min(config.self_play.lanes, 64)
     config = config.replace(
+        quick_compile=True,  # Nearly all of the time is spent in a library's matrix products.
         search_value_share=0.1,
         network={
             "torso": "grid",
@@ -137,12 +140,23 @@ def _for_a_board(env: Env, config: AlphaZeroConfig, grid: Grid, found: Survey) -
     )
     if not has_chance(env):
         config = config.replace(search={"simulations": 4})
-    if found.won_by_cells and not has_chance(env) and not grid.planes_first:
+    won_by_cells = found.won_by_cells and (defines(env, "ownership_map") or not grid.planes_first)
+    if won_by_cells or defines(env, "ownership_map"):
+        config = config.replace(network={"ownership": True})
+    if won_by_cells and not has_chance(env):
         scored = {"score_share": 0.5}
-        config = config.replace(discount=1, network={"ownership": True}, search=scored, play=scored)
-    if defines(env, "resized") and layout and env.num_actions < 2 * cells:
+        # Its values are about the score, in which even a few moves differ by little.
+        search = _search_for(max(found.legal_moves, SCORED_GAME)) | scored
+        config = config.replace(discount=1, search=search, play=scored)
+    if _can_be_resized(env) and layout and env.num_actions < 2 * cells:
         config = config.replace(growth={"sizes": _smaller_sizes(grid.rows)})
     return config
+
+
+def _can_be_resized(env: Env) -> bool:
+    """An inherited `resized` knows nothing of a subclass's own arguments, so it is not trusted."""
+    nearest = next(each for each in type(env).__mro__ if {"resized", "__init__"} & set(vars(each)))
+    return defines(env, "resized") and "resized" in vars(nearest)
 
 
 def _smaller_sizes(size: int) -> tuple[int, ...]:
@@ -155,7 +169,7 @@ def adapted(preset: AlphaZeroConfig, asked: AlphaZeroConfig) -> AlphaZeroConfig:
     """Returns a preset's config, less the settings that were meant for a new grid network."""
     if preset.network.torso == "grid" != asked.network.torso:
         preset = preset.replace(network=NetworkConfig(dtype=preset.network.dtype))
-    if asked.init_from is not None or asked.network.torso != "grid":
+    if asked.init_from or asked.init_examples or asked.network.torso != "grid":
         preset = preset.replace(growth=GrowthConfig())
     return preset
 
@@ -177,4 +191,5 @@ def for_accelerators(env: Env, config: AlphaZeroConfig, devices: int) -> AlphaZe
     # The next whole percent up, so that rounding on the device cannot lose a move.
     one_game = (math.floor(100 * game / (sizes.capacity // sizes.lanes)) + 1) / 100
     window = min(max(config.replay.initial_window, one_game), 1.0)
-    return config.replace(**sizes.as_settings()).replace(replay={"initial_window": window})
+    config = config.replace(quick_compile=False, **sizes.as_settings())
+    return config.replace(replay={"initial_window": window})

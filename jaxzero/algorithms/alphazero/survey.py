@@ -11,7 +11,7 @@ from jaxzero._utils.aliases import Observation, PyTree
 from jaxzero.envs.base import Env, observation_spec
 from jaxzero.envs.batched import TimeStep
 from jaxzero.envs.hints import defines, sensible_actions
-from jaxzero.envs.ownership import has_ownership, owners
+from jaxzero.envs.ownership import has_ownership, lead_of
 from jaxzero.envs.random_play import record_random_play
 from jaxzero.networks.action_layout import find_layout
 from jaxzero.networks.boards import board_shape, read_board
@@ -41,7 +41,7 @@ class Survey(NamedTuple):
     """The mean number of sensible moves in a position."""
     grid: Grid | None
     won_by_cells: bool
-    """Whether the game is won by owning more cells, as Go and Othello are."""
+    """Whether the game pays only at its end, to whoever owns more cells, as Go and Othello do."""
 
 
 @functools.lru_cache(16)
@@ -53,20 +53,23 @@ def survey(env: Env) -> Survey:
     def record(now: TimeStep, after: TimeStep) -> dict[str, PyTree]:
         lead = jnp.zeros(len(now.player))
         if has_ownership(env):
-            lead = jax.vmap(lambda state: owners(env, state).sum())(after.state)
+            lead = jax.vmap(functools.partial(lead_of, env))(after.state)
         return {
             "observations": now.observation if may_be_board else None,
-            "legal": now.legal,
+            "legal": now.legal if may_be_board else None,
             "choices": sensible_actions(env, now.state).sum(axis=1),
             "won": jnp.where(after.terminated, jnp.sign(after.rewards[:, 0]), 0),
+            "paid_early": ~after.terminated & (after.rewards[:, 0] != 0),
             "ahead": jnp.sign(lead),
         }
 
     seen = jax.tree.map(lambda x: x.reshape(-1, *x.shape[2:]), record_random_play(env, record))
     grid = _find_grid(spec, seen["observations"], seen["legal"]) if may_be_board else None
-    decided = seen["won"] != 0
-    leader_won = decided.sum() >= 8 and np.mean((seen["ahead"] == seen["won"])[decided]) > 0.9
-    won_by_cells = has_ownership(env) and (defines(env, "ownership_map") or bool(leader_won))
+    agrees = (seen["ahead"] == seen["won"])[seen["won"] != 0]
+    # A game that names its owners needs no evidence for this, as long as there is none against it.
+    enough = defines(env, "ownership_map") or len(agrees) >= 8
+    leader_wins = enough and agrees.sum() >= 0.9 * len(agrees) and not seen["paid_early"].any()
+    won_by_cells = has_ownership(env) and bool(leader_wins)
     return Survey(float(seen["choices"].mean()), grid, won_by_cells)
 
 

@@ -18,10 +18,10 @@ class Preset(NamedTuple):
     scaled: bool = False
     """Whether the algorithm's rule then scales the settings to fill one accelerator."""
     on_former_game: Settings | None = None
-    """Its settings from when it played another game, for a run that continues one of those."""
+    """Its settings from when it played another game. They still serve every game but its own."""
 
-    def following(self, env: object) -> "Preset":
-        """Returns the preset for a run that resumes, or starts from, a run of the game `env`."""
-        if self.on_former_game is None or self.on_former_game["env"] != env:
+    def following(self, game: str) -> "Preset":
+        """Returns the preset for a run of `game`, which is a name with no arguments."""
+        if self.on_former_game is None or game == self.settings["env"]:
             return self
-        return self._replace(settings=self.on_former_game, scaled=False)
+        return self._replace(settings=self.on_former_game, on_former_game=None)
