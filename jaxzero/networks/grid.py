@@ -45,7 +45,7 @@ class GridTorso(nn.Module):
         for block in range(config.blocks):
             x += Block(name=f"block_{block}")(x, pools=block % 2 == 1)
         x = nn.relu(x).reshape(-1, *x.shape[2:])
-        whole = jnp.concatenate([_mean_over_cells(x), x.max(axis=0) / 2], axis=1)
+        whole = jnp.concatenate([_mean_over_cells(x), _max_over_cells(x) / 2], axis=1)
         return Features(whole, x.swapaxes(0, 1))
 
 
@@ -146,6 +146,19 @@ def _mean_over_cells(x: Array) -> Array:
     cells = x.reshape(-1, math.prod(x.shape[-2:]))
     total = jnp.ones((1, len(cells)), x.dtype) @ cells
     return total.reshape(x.shape[-2:]) / len(cells)
+
+
+def _max_over_cells(x: Array) -> Array:
+    """Returns the maximum `[B, F]` of `x` `[cells, B, F]`.
+
+    The usual gradient looks for `x == max`, which may be nowhere if a GPU has computed `x` twice.
+    """
+
+    def by_position(x: Array) -> Array:
+        is_best = jnp.arange(len(x))[:, None, None] == x.argmax(axis=0)
+        return jnp.sum(jnp.float32(x) * is_best, axis=0).astype(x.dtype)
+
+    return jax.lax.platform_dependent(x, cpu=lambda x: x.max(axis=0), default=by_position)
 
 
 def _on_cells(outputs: int, cells: Array, name: str) -> Array:

@@ -19,6 +19,7 @@ FITTING = {"advantage": FIT, "strategy": FIT}
 CASES = {
     "alphazero": ("connect-four", SEARCHING | {"network": HALF}),
     "alphazero-go": ("go-9x9-accelerator", SEARCHING | {"network": HALF}),
+    "alphazero-pgx-go": ("pgx-go-9x9-accelerator", SEARCHING | {"network": HALF}),
     "alphazero-dice": ("pig", SEARCHING | {"gating": {"every": 2}}),
     "muzero": (
         "muzero-connect-four",

@@ -74,6 +74,22 @@ def test_a_position_gets_the_same_outputs_alone_and_in_a_batch():
         np.testing.assert_allclose(first[:1], second, atol=2e-3)
 
 
+def test_an_accelerator_computes_the_same_outputs_and_gradients(request):
+    network = jz.make_network(Shapes((4, 5, 3), 21), GRID.replace(blocks=2, ownership=True))
+    boards = np.random.default_rng(1).random((4, 4, 5, 3), np.float32)
+    params = random_weights(network, boards)
+
+    def measured():
+        def total(params):
+            return sum(x.sum() for x in network.apply(params, boards))
+
+        return jax.jit(jax.value_and_grad(total))(params)
+
+    on_a_cpu = measured()
+    request.getfixturevalue("accelerator_forms")
+    jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, atol=2e-3), on_a_cpu, measured())
+
+
 NUMBERINGS = {
     "row,column,kind": lambda row, column, kind: (row * 7 + column) * 2 + kind,
     "kind,row,column": lambda row, column, kind: kind * 35 + row * 7 + column,
