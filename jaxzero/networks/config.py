@@ -32,6 +32,8 @@ class NetworkConfig(Config):
     the pass comes first, or give none if the actions do not lie on cells."""
     planes_first: bool = False
     """For the grid torso: whether a board is [planes, rows, columns], with its planes not last."""
+    pooling: bool = True
+    """For the grid torso: whether every second block pools over the whole board."""
     ownership: bool = False
     """For the grid torso: predict who will own each cell at the end, and base the value on that.
     MuZero has heads of its own, and reads neither this nor action_layout."""

@@ -43,7 +43,7 @@ class GridTorso(nn.Module):
         if others is not None:
             x = add_shared(x, Layer(width, gain=1, name="others")(others))
         for block in range(config.blocks):
-            x += Block(name=f"block_{block}")(x, pools=block % 2 == 1)
+            x += Block(name=f"block_{block}")(x, pools=config.pooling and block % 2 == 1)
         x = nn.relu(x).reshape(-1, *x.shape[2:])
         whole = jnp.concatenate([_mean_over_cells(x), _max_over_cells(x) / 2], axis=1)
         return Features(whole, x.swapaxes(0, 1))

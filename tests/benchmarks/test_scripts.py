@@ -11,6 +11,7 @@ import pytest
 import jaxzero as jz
 from benchmarks import (
     ablation,
+    board_ablation,
     device_parity,
     kill_and_resume,
     label_positions,
@@ -148,6 +149,15 @@ def test_muzero_options(solved, capsys, monkeypatch):
         jz.make_algorithm("muzero-connect-four", learn=changes)
     muzero_options.main([solved], seeds=1, only=("neither",))
     assert re.search(r"neither, seed 0: .* \d+ wins in 200", capsys.readouterr().out)
+
+
+def test_board_ablation(tmp_path, capsys, monkeypatch):
+    for changes in board_ablation.WITHOUT.values():
+        config = jz.AlphaZeroConfig().replace(**PRESETS["go-9x9"].settings)
+        assert (config.replace(**changes) == config) == (not changes)
+    monkeypatch.setitem(PRESETS, "go-9x9", PRESETS["go-9x9"]._replace(settings=TINY))
+    board_ablation.main(tmp_path, minutes=1e-6, only=("nothing",), games=4, env="go(size=3)")
+    assert "without nothing: 50.0%, +0 Elo" in capsys.readouterr().out
 
 
 def test_ablation(solved, capsys):

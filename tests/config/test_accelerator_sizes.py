@@ -154,6 +154,7 @@ algorithm = jz.make_algorithm("alphazero", env="tic-tac-toe", devices=3)
 assert algorithm.config.self_play.lanes == 256
 if not {plugin_and_gpu}:
     jax.config.update("jax_num_cpu_devices", 5)
+jz.make_algorithm("alphazero", env="connect-four")
 print(jax.device_count())
 """
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)

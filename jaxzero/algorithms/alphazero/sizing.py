@@ -7,12 +7,14 @@ import numpy as np
 from jaxzero._utils.memory import size_in_bytes
 from jaxzero.algorithms.alphazero.config import AlphaZeroConfig, GrowthConfig
 from jaxzero.algorithms.alphazero.examples import MAX_WAIT, example_spec, settling_span
+from jaxzero.algorithms.alphazero.ownership import ownership_targets
 from jaxzero.algorithms.alphazero.survey import Grid, Survey, survey
 from jaxzero.algorithms.common.presets import Settings
 from jaxzero.algorithms.common.scaling import Sizes, fill_device, largest_batch
 from jaxzero.algorithms.common.sizing import LONG_GAME, most_lanes, power_of_two, ring_capacity
-from jaxzero.envs.base import Env, has_chance, state_spec
+from jaxzero.envs.base import Env, has_chance, observation_spec, state_spec
 from jaxzero.envs.hints import defines
+from jaxzero.networks.boards import board_shape
 from jaxzero.networks.config import NetworkConfig
 from jaxzero.search.planner import tree_bytes
 
@@ -21,6 +23,8 @@ MOVES = 16
 SAMPLES_PER_POSITION = 3
 LARGE_STATE = 2**10
 """A game whose state has more bytes than this is slow to step."""
+FEW_ACTIONS = 10
+"""A game with no more actions than this, and no board, needs no survey."""
 NARROW_GAME, WIDE_GAME = 7, 40
 """The mean numbers of legal moves between which the search's settings change."""
 SCORED_GAME = 25
@@ -89,14 +93,20 @@ def sized_for(env: Env) -> AlphaZeroConfig:
         # One move's reward is a sliver of `max_return`.
         search = {"rescale_values": True, "value_scale": 0.1}
         config = config.replace(search=search, play=search)
-    if env.num_players != 2 or env.emulated or env.hidden_information:
+    if defines(env, "sensible_moves"):
+        config = config.replace(search={"sensible_moves": True}, play={"sensible_moves": True})
+    is_tiny = env.num_actions <= FEW_ACTIONS and not _may_have_a_board(env)
+    if is_tiny or env.num_players != 2 or env.emulated or env.hidden_information:
         return config
     found = survey(env)
     if not has_chance(env):
         config = config.replace(search=_search_for(found.legal_moves))
-    if defines(env, "sensible_moves"):
-        config = config.replace(search={"sensible_moves": True}, play={"sensible_moves": True})
     return config if found.grid is None else _for_a_board(env, config, found.grid, found)
+
+
+def _may_have_a_board(env: Env) -> bool:
+    shapes = (board_shape(observation_spec(env), planes_first) for planes_first in (False, True))
+    return any(shape and math.prod(shape) >= SMALLEST_BOARD for shape in shapes)
 
 
 def _search_for(legal_moves: float) -> Settings:
@@ -181,9 +191,10 @@ def for_accelerators(env: Env, config: AlphaZeroConfig, devices: int) -> AlphaZe
     and the openings would not be learnt.
     """
     game = min(env.max_moves, LONGEST_GAME)
+    targets = ownership_targets(env) if config.network.predicts_ownership else {}
     sizes = fill_device(
         Sizes.of(config),
-        example_spec(env, {}),
+        [example_spec(env, targets)] * (1 + len(config.growth.sizes)),  # Each board has a buffer.
         least_slots=game + settling_span(env, config.self_play.moves),
         most_batch=largest_batch(env),
         lane_bytes=tree_bytes(env, config.search),
