@@ -28,6 +28,8 @@ BASELINES: Mapping[str, str | None] = {
     "gomoku(size=9)": None,
 }
 """pgx's name for each game that is timed, if pgx has it."""
+LARGE_BOARD = 300
+"""A game with more actions gets a small batch, since pgx would take many minutes."""
 DIFFERENCES = {"hex": " (pgx has a swap rule)"}
 
 
@@ -56,7 +58,8 @@ def bench(
     """Yields the steps a second of each game. A run has as many steps as the game has actions."""
     for name, pgx_name in baselines.items():
         env = make_env(name)
-        numbers = jax.random.bits(jax.random.key(0), (env.num_actions, batch))
+        games = min(batch, 32) if env.num_actions > LARGE_BOARD else batch
+        numbers = jax.random.bits(jax.random.key(0), (env.num_actions, games))
         sides = [our_rules(env), *([pgx_rules(pgx_name)] if pgx_name else [])]
         choosing, *playing = median_seconds(
             _only_choosing(env.num_actions, numbers),
@@ -64,7 +67,7 @@ def bench(
             runs=runs,
         )
         ours, *theirs = (numbers.size / seconds for seconds in playing)
-        notes = {"batch": batch, "choice_share": choosing / playing[0]}
+        notes = {"batch": games, "choice_share": choosing / playing[0]}
         if pgx_name:
             case = name + DIFFERENCES.get(pgx_name, "")
             notes["baseline_choice_share"] = choosing / playing[1]

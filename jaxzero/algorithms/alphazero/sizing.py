@@ -131,6 +131,9 @@ def _for_a_board(env: Env, config: AlphaZeroConfig, grid: Grid, found: Survey) -
     if cells < (SMALLEST_BOARD if layout else 2 * SMALLEST_BOARD):
         return config
     lanes = min(config.self_play.lanes, 64)
+    # Learning from a position costs as much as searching it, unless the rules themselves are slow.
+    is_slow = size_in_bytes(state_spec(env)) > LARGE_STATE
+    samples = SAMPLES_PER_POSITION if is_slow else SAMPLES_PER_POSITION / 2
     config = config.replace(
         quick_compile=True,  # Nearly all of the time is spent in a library's matrix products.
         search_value_share=0.1,
@@ -146,7 +149,7 @@ def _for_a_board(env: Env, config: AlphaZeroConfig, grid: Grid, found: Survey) -
         replay={
             "capacity": max(min(config.replay.capacity, 2**17), lanes * settling_span(env, MOVES))
         },
-        learn={"batch": 128, "updates": math.ceil(1.5 * lanes * MOVES / 128)},
+        learn={"batch": 128, "updates": math.ceil(samples * lanes * MOVES / 128)},
     )
     if not has_chance(env):
         config = config.replace(search={"simulations": 4})
