@@ -15,7 +15,7 @@ class Options:
     """Writes a run's weights and config, its stored examples, or a small game's whole policy."""
 
     agent: AgentName
-    """A run folder, a snapshot DIR@ITERATION, an exported file, or the shipped connect-four."""
+    """A run folder, a snapshot DIR@ITERATION, an exported file, or a shipped network."""
     out: Path
     """The file to create: .safetensors for weights, .npz for examples, or .json for a policy."""
     env: str | None = None

@@ -93,6 +93,15 @@ def test_an_exported_file_cannot_name_code_to_run(tiny_run, tmp_path):
         jz.load(file)
 
 
+def test_the_shipped_go_network_is_small_and_knows_a_dead_chain():
+    shipped = jz.load("go-9x9")
+    assert shipped.path.stat().st_size < 2e6
+    assert shipped.config == jz.make_algorithm("go-9x9").config
+    # White's four stones from C5 to F5 have their last liberty at G5.
+    moves = "C4-C5-D4-D5-E4-E5-F4-F5-C6-H2-D6-H8-E6-B2-F6-B8-B5-G2"
+    assert shipped.analyse(moves, simulations=0).value > 0.5
+
+
 def test_the_shipped_network_is_as_the_docs_say_and_yields_to_a_run_of_its_name(copy, monkeypatch):
     shipped = jz.load("connect-four")
     assert shipped.path.stat().st_size < 3e6
