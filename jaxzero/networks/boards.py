@@ -29,12 +29,16 @@ def board_shape(spec: Observation, planes_first: bool = False) -> tuple[int, int
     return max(filter(None, shapes), key=lambda shape: shape[0] * shape[1], default=None)
 
 
+def batch_board_shape(observations: Observation, planes_first: bool) -> tuple[int, int] | None:
+    """Does the same as `board_shape`, for a batch of observations."""
+    one = jax.tree.map(lambda x: jax.ShapeDtypeStruct(x.shape[1:], x.dtype), observations)
+    return board_shape(one, planes_first)
+
+
 def read_board(observations: Observation, planes_first: bool = False) -> Board:
     """Joins every array of a batch that has the board's shape, and also joins all the rest."""
-    arrays = jax.tree.leaves(observations)
-    one = [jax.ShapeDtypeStruct(array.shape[1:], array.dtype) for array in arrays]
-    shape, planes, others = board_shape(one, planes_first), [], []
-    for array in arrays:
+    shape, planes, others = batch_board_shape(observations, planes_first), [], []
+    for array in jax.tree.leaves(observations):
         if _cells_of(array.shape[1:], planes_first) != shape:
             others.append(array)
         elif array.ndim == 3:

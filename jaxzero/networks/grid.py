@@ -15,7 +15,7 @@ from jax import Array
 from jaxzero._utils.aliases import Observation
 from jaxzero.envs.ownership import CLEAR_LEAD
 from jaxzero.networks.action_layout import actions_by_cell
-from jaxzero.networks.boards import board_shape, read_board
+from jaxzero.networks.boards import batch_board_shape, read_board
 from jaxzero.networks.config import NetworkConfig
 from jaxzero.networks.heads import HeadName, head
 from jaxzero.networks.torsos import INITIALISER, Features, add_shared, cast, dense
@@ -94,8 +94,7 @@ class GridWithHeads(nn.Module):
     @nn.compact
     def __call__(self, observation: Observation) -> tuple[Array, ...]:
         config = self.config
-        one = jax.tree.map(lambda x: jax.ShapeDtypeStruct(x.shape[1:], x.dtype), observation)
-        shape = board_shape(one, config.planes_first)
+        shape = batch_board_shape(observation, config.planes_first)
         assert shape is not None
         whole, cells = GridTorso(config, name="torso")(cast(observation, config.dtype))
         assert cells is not None

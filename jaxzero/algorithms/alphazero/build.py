@@ -103,7 +103,7 @@ def alphazero(
         planner = planner or make_planner(env, network.apply, config.search, discount=discount)
     loss = loss or functools.partial(policy_value_loss, value_weight=config.learn.value_weight)
     built = AlphaZero(env, config, network, loss, optimizer, own_parts, planner, targets, smaller)
-    if len({_weight_shapes(each) for each in (*smaller.values(), built) if smaller}) > 1:
+    if smaller and len(set(map(_weight_shapes, [*smaller.values(), built]))) > 1:
         raise SettingError("growth.sizes", "the network's weights fit one size only; give no sizes")
     return built
 

@@ -8,7 +8,7 @@ from jaxzero._utils.memory import size_in_bytes
 from jaxzero.algorithms.alphazero.config import AlphaZeroConfig, GrowthConfig
 from jaxzero.algorithms.alphazero.examples import MAX_WAIT, example_spec, settling_span
 from jaxzero.algorithms.alphazero.ownership import ownership_targets
-from jaxzero.algorithms.alphazero.survey import Grid, Survey, survey
+from jaxzero.algorithms.alphazero.survey import Survey, survey
 from jaxzero.algorithms.common.presets import Settings
 from jaxzero.algorithms.common.scaling import Sizes, fill_device, largest_batch
 from jaxzero.algorithms.common.sizing import LONG_GAME, most_lanes, power_of_two, ring_capacity
@@ -101,7 +101,7 @@ def sized_for(env: Env) -> AlphaZeroConfig:
     found = survey(env)
     if not has_chance(env):
         config = config.replace(search=_search_for(found.legal_moves))
-    return config if found.grid is None else _for_a_board(env, config, found.grid, found)
+    return _for_a_board(env, config, found)
 
 
 def _may_have_a_board(env: Env) -> bool:
@@ -123,8 +123,10 @@ def _search_for(legal_moves: float) -> Settings:
     }
 
 
-def _for_a_board(env: Env, config: AlphaZeroConfig, grid: Grid, found: Survey) -> AlphaZeroConfig:
+def _for_a_board(env: Env, config: AlphaZeroConfig, found: Survey) -> AlphaZeroConfig:
     """Returns `config` with a network that shares its weights over the cells, where that pays."""
+    if (grid := found.grid) is None:
+        return config
     cells, layout = grid.rows * grid.columns, grid.action_layout
     if grid.has_two_colours and env.num_actions == grid.columns and cells >= SMALLEST_BOARD:
         return config.replace(**FOR_COLUMNS)
