@@ -97,26 +97,27 @@ GO: Settings = {
     },
     "play": {
         "simulations": 800,
-        "exploration": 1.0,
+        "prior_temperature": 1.7,
+        "exploration": 0.5,
         "first_play_reduction": 0.1,
         "sensible_moves": True,
         "score_share": 0.5,
     },
-    "self_play": {"lanes": 128, "moves": 16, "opening_moves": 4, "random_opening_share": 0.3},
-    "replay": {"capacity": 2**18, "initial_window": 0.25},
-    "learn": {"batch": 256, "updates": 13, "average": 0.9},
-    "growth": {"sizes": [5, 7], "until": 0.5},
+    "self_play": {"lanes": 64, "moves": 16, "opening_moves": 4, "random_opening_share": 0.3},
+    # A target is one small step from the policy that made it, so old ones hold the policy back.
+    "replay": {"capacity": 2**16, "initial_window": 0.2},
+    "learn": {"batch": 128, "updates": 13, "average": 0.95},
+    "growth": {"sizes": [5, 7], "until": 0.4},
     "evaluation": {"every": 0},
 }
 
 GO_HOUR: Settings = GO | {
     "minutes": 60,
-    "quick_compile": False,
     "network": GO["network"] | {"width": 48, "blocks": 5},
-    "self_play": GO["self_play"] | {"lanes": 256},
-    "replay": {"capacity": 2**19, "initial_window": 0.2},
-    "learn": {"batch": 256, "updates": 20, "average": 0.95},
-    "growth": {"sizes": [5, 7], "until": 0.3},
+    "self_play": GO["self_play"] | {"lanes": 128},
+    "replay": {"capacity": 3 * 2**15, "initial_window": 0.25},
+    "learn": {"batch": 256, "updates": 13, "average": 0.97},
+    "growth": {"sizes": [5, 7], "until": 0.2},
 }
 
 OTHELLO: Settings = {
