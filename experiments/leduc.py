@@ -14,22 +14,34 @@ import jaxzero as jz
 
 
 def open_spiel_nash_conv(game: pyspiel.Game, table: dict[str, dict[str, float]]) -> float:
-    """Returns the NashConv of a jaxzero policy table in OpenSpiel's Kuhn or Leduc poker.
-
-    OpenSpiel's Leduc has two suits, which jaxzero's names for information states leave out.
-    """
-    theirs, leduc = policy.TabularPolicy(game), game.num_distinct_actions() == 3
-    letters, suits = ("fcr", 2) if leduc else ("pb", 1)
+    """Returns the NashConv of a jaxzero policy table in OpenSpiel's poker games or Liar's Dice."""
+    theirs = policy.TabularPolicy(game)
+    names_in = dice_names if game.get_type().short_name == "liars_dice" else poker_names
     for state, row in zip(theirs.states, theirs.action_probability_array, strict=True):
-        history = state.full_history()
-        cards, moves = "JQK"[history[state.current_player()].action // suits], ""
-        for move in history[2:]:
-            if move.player == pyspiel.PlayerId.CHANCE:
-                cards, moves = cards + "JQK"[move.action // suits], moves + "/"
-            else:
-                moves += letters[move.action]
-        row[:] = [table[f"{cards}:{moves}"].get(letter, 0) for letter in letters]
+        view, actions = names_in(game, state)
+        row[:] = [table[view].get(action, 0) for action in actions]
     return pyspiel.nash_conv(game, policy.python_policy_to_pyspiel_policy(theirs))
+
+
+def poker_names(game: pyspiel.Game, state: pyspiel.State) -> tuple[str, str]:
+    """Returns jaxzero's names for an information state and the actions. They leave out suits."""
+    letters, suits = ("fcr", 2) if game.num_distinct_actions() == 3 else ("pb", 1)
+    history = state.full_history()
+    cards, moves = "JQKA"[history[state.current_player()].action // suits], ""
+    for move in history[game.num_players() :]:
+        if move.player == pyspiel.PlayerId.CHANCE:
+            cards, moves = cards + "JQK"[move.action // suits], moves + "/"
+        else:
+            moves += letters[move.action]
+    return f"{cards}:{moves}", letters
+
+
+def dice_names(game: pyspiel.Game, state: pyspiel.State) -> tuple[str, list[str]]:
+    """Does the same for Liar's Dice with one die each."""
+    faces, history = range(1, game.max_chance_outcomes() + 1), state.history()
+    bids = [f"{count}x{face}" for count in (1, 2) for face in faces]
+    made = ",".join(bids[bid] for bid in history[2:])
+    return f"{history[state.current_player()] + 1}:{made}", [*bids, "liar"]
 
 
 def main(

@@ -14,7 +14,13 @@ from .algorithms.collectives import device_count, sum_over_devices
 from .algorithms.common.examples import random_symmetries
 from .algorithms.common.learner import Learner, LearnerState
 from .algorithms.common.networks import make_network, make_torso
-from .algorithms.common.returns import gae, lambda_returns, n_step_returns
+from .algorithms.common.returns import (
+    Advantages,
+    gae,
+    gae_by_player,
+    lambda_returns,
+    n_step_returns,
+)
 from .algorithms.common.rollout import Lanes, Transition, next_key, rollout
 from .algorithms.common.targets import Target
 from .algorithms.config import LanesConfig, OptimizerConfig, RunConfig
@@ -27,6 +33,8 @@ from .algorithms.dqn.targets import q_loss
 from .algorithms.muzero.build import muzero
 from .algorithms.muzero.config import MuZeroConfig
 from .algorithms.muzero.loss import muzero_loss
+from .algorithms.ppo.build import ppo
+from .algorithms.ppo.config import PPOConfig
 from .algorithms.state import Clock, TrainState, merge, split
 from .config.base import Config
 from .envs.base import CHANCE, Env, State, blank_observations, win_rewards
@@ -41,6 +49,7 @@ from .evaluation.reviews import Review, ReviewedMove, review_game
 from .evaluation.solved import SolvedPositions
 from .evaluation.trees import SearchTree
 from .exact.enumeration import game_tree
+from .exact.exploitability import nash_conv
 from .exact.game_tree import GameTree, tabular_cfr
 from .games.registry import make_env
 from .networks.base import Network
@@ -64,11 +73,13 @@ from .search.learned import make_learned_planner
 from .search.planner import Plan, make_planner
 from .training.api import resume, train
 from .training.callbacks import Iteration
+from .training.exploiting import Exploitation, exploit
 from .viz.model import ModelView
 from .viz.scene import Cell, Grid
 
 __all__ = [
     "CHANCE",
+    "Advantages",
     "Agent",
     "Algorithm",
     "AlphaZeroConfig",
@@ -87,6 +98,7 @@ __all__ = [
     "EngineConfig",
     "EngineError",
     "Env",
+    "Exploitation",
     "GameRecord",
     "GameTree",
     "Grid",
@@ -101,6 +113,7 @@ __all__ = [
     "Network",
     "NetworkConfig",
     "OptimizerConfig",
+    "PPOConfig",
     "Params",
     "Plan",
     "Player",
@@ -132,7 +145,9 @@ __all__ = [
     "deep_cfr",
     "device_count",
     "dqn",
+    "exploit",
     "gae",
+    "gae_by_player",
     "game_tree",
     "lambda_returns",
     "load",
@@ -149,12 +164,14 @@ __all__ = [
     "muzero",
     "muzero_loss",
     "n_step_returns",
+    "nash_conv",
     "network_agent",
     "next_key",
     "play",
     "play_match",
     "play_matches",
     "policy_value_loss",
+    "ppo",
     "q_loss",
     "random_legal",
     "random_symmetries",

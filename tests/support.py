@@ -49,6 +49,12 @@ TINY_CFR = {
     "advantage": TINY_FIT,
     "strategy": TINY_FIT | {"per_seat": False},
 }
+TINY_PPO = {
+    "network": {"torso": "mlp", "width": 16, "blocks": 0},
+    "self_play": {"lanes": 8, "moves": 6},
+    "learn": {"epochs": 1, "minibatches": 2},
+    "evaluation": {"every": 0},
+}
 
 
 def tiny(env=TIC_TAC_TOE, parts=None, **changes):
@@ -69,6 +75,11 @@ def tiny_dqn(env=None, parts=None, **changes):
 def tiny_cfr(env=None, parts=None, **changes):
     config = jz.DeepCFRConfig().replace(**TINY_CFR).replace(**changes)
     return jz.deep_cfr(env or jz.make_env("kuhn"), config, **parts or {})
+
+
+def tiny_ppo(env=None, parts=None, **changes):
+    config = jz.PPOConfig().replace(**TINY_PPO).replace(**changes)
+    return jz.ppo(env or jz.make_env("kuhn(players=3)"), config, **parts or {})
 
 
 def trained(algorithm):

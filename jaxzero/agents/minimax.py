@@ -13,9 +13,10 @@ from jax import Array
 from jaxzero._utils.packing import Layout
 from jaxzero._utils.trees import in_batches
 from jaxzero.agents.base import Agent, Decision, choose_among
-from jaxzero.envs.base import Env, State, has_chance, require_plannable, state_spec
+from jaxzero.envs.base import Env, State, has_chance, state_spec
 from jaxzero.envs.batched import BatchedEnv, TimeStep
 from jaxzero.envs.faults import REWARD, require_no_fault
+from jaxzero.envs.planning import require_plannable
 from jaxzero.errors import UserError
 from jaxzero.search.model import mover_view
 

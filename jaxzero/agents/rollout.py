@@ -11,10 +11,11 @@ from jax import Array
 
 from jaxzero._utils.loops import long_loop
 from jaxzero._utils.masks import MASKED, nth_legal, random_legal
-from jaxzero._utils.trees import select
+from jaxzero._utils.trees import select, zero_where
 from jaxzero.agents.base import Agent, Decision, memoryless_agent
-from jaxzero.envs.base import Env, State, require_plannable
+from jaxzero.envs.base import Env, State
 from jaxzero.envs.batched import BatchedEnv, Games, TimeStep
+from jaxzero.envs.planning import in_turn_order, needs_value_per_player, require_plannable
 from jaxzero.search.config import SearchConfig
 from jaxzero.search.fast_loop import fast_loop
 from jaxzero.search.model import game_model
@@ -33,7 +34,7 @@ class _Rollout(NamedTuple):
     """int32 `[]`: the number of moves played since the start of the rollout."""
     state: State
     returns: Array
-    """float32 `[B]`: the rewards so far of the player who was to move at the start."""
+    """float32 `[B, P]`: each seat's rewards so far."""
 
 
 def rollout_agent(env: Env, simulations: int) -> Agent:
@@ -41,7 +42,7 @@ def rollout_agent(env: Env, simulations: int) -> Agent:
 
     It plays the most visited action, and breaks ties at random.
     """
-    require_plannable(env, "mcts")
+    require_plannable(env, "mcts", any_players=True)
 
     def evaluate(params: None, key: Array, state: State) -> tuple[Array, Array]:
         order_key, rollout_key = jax.random.split(key)
@@ -55,15 +56,18 @@ def rollout_agent(env: Env, simulations: int) -> Agent:
     def decide(params: None, key: Array, timestep: TimeStep) -> Decision:
         require_trees_fit(env, config, len(timestep.legal))
         root_key, search_key, tie_key = jax.random.split(key, 3)
+        root = model.root_fn(params, root_key, timestep.state)
         tree = mctx.search(
             params,
             search_key,
-            root=model.root_fn(params, root_key, timestep.state),
+            root=model.for_mctx(root),
             recurrent_fn=model.recurrent_fn,
             root_action_selection_fn=select_at_root,
             interior_action_selection_fn=_select_by_uct,
             num_simulations=simulations,
-            loop_fn=fast_loop(params, model, select_at_root, _select_by_uct),
+            loop_fn=fast_loop(
+                params, model, select_at_root, _select_by_uct, root_values=root.value
+            ),
         )
         visits = tree.children_visits[:, ROOT, : env.num_actions]
         action = random_legal(tie_key, visits == visits.max(axis=1, keepdims=True))
@@ -82,7 +86,7 @@ def _select_by_uct(key: Array, tree: mctx.Tree, node: Array, depth: Array | int)
 
 
 def _roll_out(env: Env, key: Array, start: State) -> Array:
-    """Plays randomly to the end, and gives the return `[B]` of the player to move at `start`."""
+    """Plays randomly to the end, and gives the returns as an `Evaluator` gives its values."""
     lanes, limit = jnp.arange(len(start.player)), min(env.max_moves, MAX_ROLLOUT_MOVES)
     actions_key, steps_key = jax.random.split(key)
     fractions = jax.random.uniform(actions_key, (limit, len(lanes)))
@@ -93,11 +97,12 @@ def _roll_out(env: Env, key: Array, start: State) -> Array:
         games = Games(state, jnp.zeros_like(lanes))
         after = BatchedEnv(env).advance(games, action, jax.random.fold_in(steps_key, moves)).state
         over = state.finished | (moves >= limit)
-        returns += jnp.where(over, 0, after.rewards[lanes, start.player] / env.max_return)
+        returns += zero_where(over, after.rewards / env.max_return)
         return _Rollout(moves + 1, select(over, state, after), returns)
 
     def is_unfinished(rollout: _Rollout) -> Array:
         return (rollout.moves < limit) & ~rollout.state.finished.all()
 
-    first = _Rollout(moves=jnp.int32(0), state=start, returns=jnp.zeros(len(lanes)))
-    return long_loop(is_unfinished, move, first).returns
+    first = _Rollout(moves=jnp.int32(0), state=start, returns=jnp.zeros(start.rewards.shape))
+    returns = in_turn_order(long_loop(is_unfinished, move, first).returns, start.player)
+    return returns if needs_value_per_player(env) else returns[:, 0]

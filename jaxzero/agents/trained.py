@@ -14,6 +14,7 @@ from jaxzero.agents.base import Agent, Decision, memoryless_agent
 from jaxzero.envs.base import Env, has_chance
 from jaxzero.envs.batched import TimeStep
 from jaxzero.envs.hints import sensible_actions
+from jaxzero.envs.planning import needs_value_per_player
 from jaxzero.networks.base import Apply
 from jaxzero.networks.world_model import WorldModel
 from jaxzero.search.config import SearchConfig
@@ -34,10 +35,11 @@ class SearchParts:
 
     @property
     def can_pause(self) -> bool:
-        """Whether the search is PUCT with no noise, in a game that has no chance."""
+        """Whether the search is PUCT with no noise, in a game with one value and no chance."""
         config = self.config
         is_puct = (config.policy, config.loop) == ("puct", "fast")
-        return is_puct and config.dirichlet_fraction == 0 and not has_chance(self.env)
+        is_plain = not has_chance(self.env) and not needs_value_per_player(self.env)
+        return is_puct and config.dirichlet_fraction == 0 and is_plain
 
 
 def network_agent(env: Env, apply: Apply, params: Params, *, sensible_moves: bool = False) -> Agent:
@@ -47,7 +49,7 @@ def network_agent(env: Env, apply: Apply, params: Params, *, sensible_moves: boo
         env: The game to play.
         apply: The network, as a function `(params, observations) -> (logits [B, A], values [B])`.
             The logits need no mask. The values are for the current player, in units of
-            `env.max_return`. Any further outputs are ignored.
+            `env.max_return`. Of values `[B, P]` the first counts. Further outputs are ignored.
         params: The weights to pass to `apply`.
         sensible_moves: Whether to choose only among the game's `sensible_moves`.
 
@@ -70,6 +72,7 @@ def network_agent(env: Env, apply: Apply, params: Params, *, sensible_moves: boo
 
     def decide(params: Params, key: Array, timestep: TimeStep) -> Decision:
         logits, value, *_ = apply(params, timestep.observation)
+        value = value[:, 0] if value.ndim == 2 else value
         allowed = sensible_actions(env, timestep.state) if sensible_moves else timestep.legal
         logits = mask_logits(logits, allowed)
         return Decision(jnp.argmax(logits, axis=1), jax.nn.softmax(logits), value * env.max_return)
@@ -92,7 +95,7 @@ def search_agent(
     Returns:
         An agent whose carry is its last search tree if `config.reuse` is set, and otherwise `None`.
     """
-    config = config.for_an_agent()
+    config = config if needs_value_per_player(env) else config.for_an_agent()
     planner = make_planner(env, apply, config, discount=discount)
 
     def act(

@@ -17,6 +17,7 @@ from jaxzero.algorithms.base import MERGED, Algorithm, Metrics, merge_metrics, w
 from jaxzero.algorithms.collectives import Tally
 from jaxzero.algorithms.guards import ADD_UP, with_guards
 from jaxzero.algorithms.state import TrainState, merge, split
+from jaxzero.algorithms.stepwise import Stepwise
 from jaxzero.config.base import Count, Whole, checked, first_difference, stored_settings
 from jaxzero.config.toml import to_toml
 from jaxzero.envs.batched import BatchedEnv
@@ -35,7 +36,7 @@ def check_algorithm(algorithm: Algorithm, *, iterations: int = 3, seed: int = 0)
     It checks that the config survives TOML, that every phase keeps the state's shapes and gives
     scalar metrics, that the shared state and the metrics stay equal on two devices, and that the
     agent and every `rollout` play only legal moves. The two devices are simulated with `vmap`, so
-    it works on any machine. For an emulator it only traces `init` and checks the config.
+    it works on any machine. For an emulator it only checks the shapes and the config.
 
     Args:
         algorithm: The algorithm. It runs with its own settings, so small ones are quicker.
@@ -84,7 +85,8 @@ def check_shapes(algorithm: Algorithm) -> None:
         if not (isinstance(phases, Mapping) and phases and all(map(callable, phases.values()))):
             raise UserError("phases must be a property that gives a dict of functions by name")
         taken = {*LOOP_METRICS, *(f"{name}_seconds" for name in phases)}
-        for name, phase in {} if algorithm.env.emulated else phases.items():
+        is_stepped = algorithm.env.emulated and isinstance(algorithm, Stepwise)
+        for name, phase in {} if is_stepped else phases.items():
             with _blaming_code(f"the phase {name!r}"):
                 result = jax.eval_shape(lambda state, phase=phase: phase(state, None), state)
             _check_result(f"the phase {name!r}", state, result)

@@ -5,9 +5,10 @@ from jaxzero.algorithms.common.presets import Preset
 from jaxzero.algorithms.deep_cfr import presets as deep_cfr
 from jaxzero.algorithms.dqn import presets as dqn
 from jaxzero.algorithms.muzero import presets as muzero
+from jaxzero.algorithms.ppo import presets as ppo
 from jaxzero.errors import unknown
 
-PRESETS = alphazero.PRESETS | muzero.PRESETS | dqn.PRESETS | deep_cfr.PRESETS
+PRESETS = alphazero.PRESETS | muzero.PRESETS | dqn.PRESETS | deep_cfr.PRESETS | ppo.PRESETS
 """The presets that are written out. `all_presets` adds the accelerator forms that are derived."""
 ACCELERATOR = "-accelerator"
 

@@ -1,8 +1,10 @@
 """Algorithms by name."""
 
+import functools
 from collections.abc import Callable
 from typing import NamedTuple
 
+from jaxzero.agents.base import Agent
 from jaxzero.algorithms.alphazero import build as alphazero_build
 from jaxzero.algorithms.alphazero import sizing as alphazero_sizing
 from jaxzero.algorithms.alphazero.config import AlphaZeroConfig
@@ -17,6 +19,9 @@ from jaxzero.algorithms.dqn.config import DQNConfig
 from jaxzero.algorithms.muzero import build as muzero_build
 from jaxzero.algorithms.muzero import sizing as muzero_sizing
 from jaxzero.algorithms.muzero.config import MuZeroConfig
+from jaxzero.algorithms.ppo import build as ppo_build
+from jaxzero.algorithms.ppo import sizing as ppo_sizing
+from jaxzero.algorithms.ppo.config import PPOConfig
 from jaxzero.envs.base import Env
 
 
@@ -66,4 +71,11 @@ ALGORITHMS = {
         deep_cfr_sizing.for_accelerators,
         deep_cfr_build.require_fit,
     ),
+    "ppo": Family(PPOConfig, ppo_build.ppo, ppo_sizing.sized_for, ppo_sizing.for_accelerators),
 }
+
+
+def best_response_family(opponent: Agent) -> Family:
+    """Returns the algorithm that learns a best response to `opponent`, with PPO's settings."""
+    build = functools.partial(ppo_build.best_response, opponent=opponent)
+    return ALGORITHMS["ppo"]._replace(build=build, sized_for=ppo_sizing.for_a_best_response)

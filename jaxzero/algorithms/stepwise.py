@@ -1,4 +1,4 @@
-"""The contract of an algorithm that can be driven one move at a time, as an emulator needs."""
+"""The contract of an algorithm that can be driven one move at a time, beside an emulator."""
 
 import abc
 from typing import Protocol
@@ -19,7 +19,9 @@ class Choice(Protocol):
 
 
 class Stepwise(Algorithm):
-    """An algorithm that can also be driven one move at a time, as an emulator needs.
+    """An algorithm that can be driven a move at a time, and so learn while an emulator is stepped.
+
+    Any other algorithm's `rollout` waits for the emulator.
 
     Its config has `self_play.lanes`, `self_play.moves` and `learn.updates`. Apart from the state
     and the metrics, every array that passes in or out is `[lanes, ...]`.

@@ -20,8 +20,9 @@ from jaxzero.evaluation.arena import Arena, Match, seated
 from jaxzero.evaluation.openings import OpeningRule
 from jaxzero.evaluation.solved import SolvedPositions
 from jaxzero.evaluation.video import record_video
-from jaxzero.exact.enumeration import exploitable_tree
+from jaxzero.exact.exploitability import usual_measure
 from jaxzero.runs.agents import agent_and_env, make_agent
+from jaxzero.viz.scene import SEATS
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -31,7 +32,8 @@ class Options:
     agent: AgentName
     """A run folder, DIR@ITERATION, an exported file, a bot, my_bot.py:NAME, gtp:... or uci:..."""
     opponent: tuple[str, ...] = ()
-    """The agents to play against. The default is random, or none with --positions or one player."""
+    """The agents to play against, each in all the other seats. The default is random, or none with
+    --positions or one player."""
     games: Count = 100
     """How many games to play against each opponent, with the seats split evenly."""
     simulations: Whole | None = None
@@ -42,6 +44,8 @@ class Options:
     """Start each game with this many random moves."""
     opening_region: Count | None = None
     """Make the random moves in the central square of a board, which has this many cells a side."""
+    nash_conv: bool = True
+    """In a game of hidden information that is small enough, also compute the exact NashConv."""
     save_games: Path | None = None
     """Also save the games in this new file: .sgf or .pgn if the game has one, or else .jsonl."""
     video: Path | None = None
@@ -107,8 +111,8 @@ def _evaluate(options: Options) -> None:
         log.save()
     results = list(zip(names, arena.matches().values(), strict=True))
     output: dict[str, object] = {}
-    if (tree := exploitable_tree(env)) is not None:
-        output["nash_conv"] = tree.nash_conv(tree.policy_of(agent))
+    if options.nash_conv and (measure := usual_measure(env)) is not None:
+        output["nash_conv"] = measure(agent)
     mistakes = [
         Mistakes(file=str(path), count=len(solved), mistake_rate=solved.mistake_rate(agent))
         for path, solved in files
@@ -120,7 +124,7 @@ def _evaluate(options: Options) -> None:
     _print_results(results, output, options.json)
     if not options.json:
         _print_mistakes(mistakes)
-        if tree is not None:
+        if "nash_conv" in output:
             print(f"NashConv: {output['nash_conv']:.4f}")
 
 
@@ -149,8 +153,8 @@ def _cells(opponent: str | None, match: Match) -> dict[str, str]:
         "95% interval": "{:.3f}-{:.3f}".format(*match.score_interval),
     }
     if len(match.by_seat) > 1:
-        cells["as first"] = f"{match.by_seat[0].score:.3f}"
-        cells["as second"] = f"{match.by_seat[-1].score:.3f}"
+        for seat, result in enumerate(match.by_seat[: len(SEATS)]):
+            cells[f"as {SEATS[seat]}"] = f"{result.score:.3f}"
     _, high = match.return_interval
     cells["return"] = f"{match.mean_return:.4g} +-{high - match.mean_return:.2g}"
     return cells | {name: f"{figure:.3g}" for name, figure in match.statistics.items()}

@@ -73,9 +73,10 @@ class GameLog:
     def _record(self, games: FinishedGames, row: int) -> GameRecord:
         env, results = self._arena.env, games.results
         sides = [(self._names[0], float(results.returns[row]))]
-        if env.num_players == 2:
-            opponent = self._names[1 + games.opponents[row]], float(results.opponent_returns[row])
-            sides.insert(1 - games.numbers[row] % 2, opponent)
+        if env.num_players > 1:
+            name, seat = self._names[1 + games.opponents[row]], games.numbers[row] % env.num_players
+            sides += [(name, each) for each in results.opponent_returns[row].tolist()]
+            sides = sides[-seat:] + sides[:-seat]
         players, result = zip(*sides, strict=True)
         return GameRecord(
             env, games.moves[row], players=players, result=result, ending=_ending(games, row)

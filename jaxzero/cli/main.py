@@ -23,11 +23,12 @@ COMMANDS = {
     "play": "play against an agent, such as connect-four",
     "engine": "serve an agent over GTP or UCI, for programs such as Sabaki and Cute Chess",
     "tournament": "play a round-robin tournament, and fit Elo ratings",
+    "exploit": "train a best response to an agent, for a lower bound on its exploitability",
     "report": "compare runs in one HTML page",
     "export": "write a run's weights, examples or policy to a file",
     "bench": "measure speed against baselines",
 }
-FILL_THE_DEVICE = ("train", "resume", "bench")
+FILL_THE_DEVICE = ("train", "resume", "exploit", "bench")
 """The commands that let JAX take most of a GPU's memory. The others may run beside one of them."""
 COMPUTE_BRIEFLY = ("check", "eval", "analyse", "play", "engine", "tournament", "report", "export")
 

@@ -17,13 +17,13 @@ class Options:
     agent: AgentName
     """A run folder, DIR@ITERATION, an exported file, a bot, my_bot.py:NAME, gtp:... or uci:..."""
     seat: Seat = "first"
-    """Whether you move first or second."""
+    """Whether you move first, second or later. The agent takes all the other seats."""
     strength: Strength = "hard"
     """At medium, 15% of the agent's moves are random, and at easy 40% are."""
     simulations: Whole | None = None
     """The search budget of a trained agent. By default it is its own; 0 is the raw network."""
     games: Count = 1
-    """How many games to play. You swap seats after each game."""
+    """How many games to play. You move to the next seat after each game."""
     env: str | None = None
     """The game. It is needed if the game is your own, or if the agent is a bot."""
     algorithm: AlgorithmNames = ()

@@ -26,7 +26,7 @@ class Options:
     agents: Annotated[tyro.conf.Positional[tuple[str, ...]], tyro.conf.arg(metavar="AGENT...")]
     """The agents, as `jaxzero eval` takes them. A folder of seeds or a sweep enters each run."""
     games: Count = 100
-    """How many games each pair plays, with the seats split evenly."""
+    """How many games each match has, with the seats split evenly."""
     simulations: Whole | None = None
     """The search budget of all trained agents, in place of their own; 0 is the raw network."""
     snapshots: Whole | None = None

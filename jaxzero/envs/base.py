@@ -11,8 +11,7 @@ from jax import Array
 
 from jaxzero._utils.aliases import Observation, PyTree
 from jaxzero.envs.notebook import remember_env, state_as_svg
-from jaxzero.envs.scenes import default_scene
-from jaxzero.errors import UserError
+from jaxzero.envs.scenes import default_scene, stone_order
 from jaxzero.viz.boards import draw_scene
 from jaxzero.viz.scene import Cell, Scene, cards
 from jaxzero.viz.svg import Drawing, bitmap
@@ -157,6 +156,17 @@ class Env(abc.ABC):
             arrays, such as a dict. The arrays may have different shapes and dtypes.
         """
 
+    def observe_all(self, state: State) -> Observation:
+        """Returns the whole state, from the current player's side, for a critic that only trains.
+
+        It is optional. The default is the observation together with the arrays of the board, whose
+        numbers a network reads as quantities. One-hot codes are easier to learn from.
+
+        Args:
+            state: The state of one game.
+        """
+        return self.observe(state), state.board, jnp.arange(self.num_players) == state.player
+
     def chances(self, state: State) -> Array:
         """Returns the probability of each chance outcome, float32 `[num_outcomes]`.
 
@@ -237,8 +247,8 @@ class Env(abc.ABC):
         """
         if self.hidden_information and seat != state.player:
             return [cards("", Cell("The other player's view is hidden"))]
-        player = max(int(state.player), 0)
-        return default_scene(observed(self, state), player, moves_left(state), self.action_names)
+        colours = stone_order(max(int(state.player), 0), max(self.num_players, 2))
+        return default_scene(observed(self, state), colours, moves_left(state), self.action_names)
 
     def picture(self, state: State) -> np.ndarray | None:
         """Returns an RGB image, uint8 `[height, width, 3]`, or `None` if the game has none.
@@ -303,17 +313,20 @@ class Env(abc.ABC):
         return [str(outcome + 1) for outcome in range(self.num_outcomes)]
 
 
-def win_rewards(player: Array, won: Array) -> Array:
-    """Returns the rewards of a two-player game that is either won by `player` or not yet won.
+def win_rewards(player: Array, won: Array, num_players: int = 2) -> Array:
+    """Returns the rewards of a game that is either won by `player` or not yet won.
 
     Args:
         player: The player who may have won, int32 `[]`.
         won: Whether they have won, bool `[]`.
+        num_players: The number of players, at least 2.
 
     Returns:
-        A float32 `[2]` array with +1 for `player` and -1 for the opponent if `won`, or else zeros.
+        A float32 `[num_players]` array. If `won`, it has +1 for `player`, and the others share -1.
+        Otherwise it has zeros.
     """
-    return jnp.where(won, jnp.where(jnp.arange(2) == player, 1, -1), 0).astype(jnp.float32)
+    paid = jnp.where(jnp.arange(num_players) == player, 1, -1 / (num_players - 1))
+    return jnp.where(won, paid, 0).astype(jnp.float32)
 
 
 def has_chance(env: Env) -> bool:
@@ -364,32 +377,3 @@ def moves_left(state: State) -> np.ndarray:
 def public_picture(env: Env, state: State) -> np.ndarray | None:
     """Returns the game's picture, or `None` if it could reveal one player's secrets to another."""
     return None if env.hidden_information and env.num_players > 1 else env.picture(state)
-
-
-def require_plannable(env: Env, planner: str, *, sees_state: bool = True) -> None:
-    """Raises `UserError` for a game on which a search would cheat or give wrong values.
-
-    Args:
-        env: The game.
-        planner: The name of the algorithm or bot that would search, for the message.
-        sees_state: Whether it searches the true state, and not only the player's observation.
-    """
-    if env.emulated:
-        raise UserError(
-            f"{planner} cannot play {env.name}: it is an emulator, which jitted code cannot step; "
-            "of the built-in algorithms, only DQN plays those"
-        )
-    if env.hidden_information and sees_state:
-        fault = "has hidden information, which its search would see"
-    elif env.hidden_information and env.num_players > 1:
-        fault = "has hidden information, and its search assumes that both players know the same"
-    elif env.num_players > 2:
-        fault = f"is a {env.num_players}-player game"
-    elif env.num_players == 2 and not env.zero_sum:
-        fault = "is not zero-sum"
-    else:
-        return
-    raise UserError(
-        f"{planner} cannot play {env.name}: it {fault}; "
-        "choose a game of perfect information, for one player or zero-sum for two"
-    )

@@ -49,6 +49,8 @@ OPTIONAL = (
     "sensible_moves",
     "ownership_map",
     "score_lead",
+    "resized",
+    "observe_all",
 )
 """The optional members of `Env` that would be silently ignored if they were misspelt."""
 
@@ -218,6 +220,8 @@ def _check_hints(env: Env, start: State) -> None:
     """Checks the optional methods that only help a search or a network."""
     found, wanted = _describe(_trace(env.sensible_moves, start)), f"bool[{env.num_actions}]"
     _require(found == wanted, f"sensible_moves gives {found}; make it {wanted}")
+    if defines(env, "observe_all"):
+        _check_observation(_trace(env.observe_all, start))
     shapes = {"ownership_map": (2, "an array [rows, columns]"), "score_lead": (0, "one number")}
     for name, (rank, wanted) in shapes.items():
         if defines(env, name):

@@ -131,5 +131,6 @@ def _rule_faults(env: Env, now: TimeStep, after: State) -> Faults:
     )
     if env.zero_sum and env.num_players > 1:
         message = "the rewards do not add up to 0; make them cancel, or set zero_sum = False"
-        faults[message] = abs(total) > 1e-5
+        # Shares such as thirds do not cancel exactly in float32.
+        faults[message] = abs(total) > 1e-5 + 1e-6 * abs(after.rewards).sum(axis=1)
     return faults

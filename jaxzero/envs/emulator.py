@@ -23,10 +23,13 @@ if TYPE_CHECKING:
     from gymnasium import Space
     from gymnasium.vector import VectorEnv
 
+SEEDS = 2**30
+"""Gymnasium's seeds are drawn from this many, which leaves room to add each lane's number."""
+
 
 def emulator_seed(key: Array) -> int:
     """Returns a seed for Gymnasium that is drawn from a JAX random key."""
-    return int(jax.random.bits(key)) % 2**30
+    return int(jax.random.bits(key)) % SEEDS
 
 
 class Emulator(Env):

@@ -15,7 +15,8 @@ def has_ownership(env: Env) -> bool:
     """Returns whether `owners` works for this game."""
     spec = observation_spec(env)
     has_stones = isinstance(spec, jax.ShapeDtypeStruct) and spec.ndim == 3 and spec.shape[2] > 1
-    return env.num_players == 2 and (defines(env, "ownership_map") or has_stones)
+    is_duel = env.num_players == 2 and env.zero_sum
+    return is_duel and (defines(env, "ownership_map") or has_stones)
 
 
 def owners(env: Env, state: State) -> Array:

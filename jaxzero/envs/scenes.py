@@ -18,16 +18,16 @@ NUMBERS_IN_A_ROW = 8
 
 
 def default_scene(
-    observation: Observation, player: int, legal: np.ndarray, names: Sequence[str]
+    observation: Observation, colours: Sequence[str], legal: np.ndarray, names: Sequence[str]
 ) -> list[Grid]:
     """Returns a grid for each array of an observation, with its place in the pytree as the title.
 
-    An array is drawn as a board if it holds the current player's stones and then the opponent's on
-    two planes, or holds them as +1 and -1. Any other array is listed as numbers.
+    An array is drawn as a board if it has a plane of stones for each player, from the current one
+    on, or holds two players' stones as +1 and -1. Any other array is listed as numbers.
 
     Args:
         observation: One observation, as NumPy arrays.
-        player: The current player.
+        colours: The colour of each player, from the current one on.
         legal: The legal actions, bool `[num_actions]`.
         names: The name of each action.
     """
@@ -35,17 +35,22 @@ def default_scene(
     grids = []
     for path, array in arrays[:MAX_ARRAYS]:
         title = jax.tree_util.keystr(path, simple=True, separator=".")
-        board = _board_cells(array, player, legal, names)
+        board = _board_cells(array, colours, legal, names)
         grids.append(_list_numbers(array, title) if board is None else Grid(board, title))
     if len(arrays) > MAX_ARRAYS:
         grids.append(cards("", Cell(f"{len(arrays) - MAX_ARRAYS} more arrays are not shown")))
     return grids
 
 
-def stone_colours(planes: np.ndarray, player: int) -> np.ndarray:
-    """Returns each cell's colour `[...]`, from the stones `[..., 2]` of `player` and the other."""
-    colours = np.roll(SEATS, player).tolist()
-    return np.select([planes[..., 0] != 0, planes[..., 1] != 0], colours, "")
+def stone_order(player: int, num_players: int = 2) -> list[str]:
+    """Returns the players' colours, from `player` on. Beyond six players, the colours repeat."""
+    return [SEATS[(player + turn) % num_players % len(SEATS)] for turn in range(num_players)]
+
+
+def stone_colours(planes: np.ndarray, order: Sequence[str]) -> np.ndarray:
+    """Returns each cell's colour `[...]`, from planes of stones `[..., N]` in that `order`."""
+    stones = list(np.moveaxis(planes[..., : len(order)] != 0, -1, 0))
+    return np.select(stones, order[: len(stones)], "")
 
 
 def make_cells(
@@ -75,7 +80,7 @@ def make_cells(
 
 
 def _board_cells(
-    array: np.ndarray, player: int, legal: np.ndarray, names: Sequence[str]
+    array: np.ndarray, order: Sequence[str], legal: np.ndarray, names: Sequence[str]
 ) -> list[list[Cell]] | None:
     """Returns `array` as the cells of a board, or `None` if it does not look like one."""
     if array.ndim not in (2, 3) or max(array.shape[:2]) > MAX_SIDE:
@@ -85,9 +90,10 @@ def _board_cells(
         planes = np.concatenate([planes > 0, planes < 0], axis=2)
     rows, columns, depth = planes.shape
     actions_are_cells = len(legal) - rows * columns in (0, 1)  # The extra action is a pass.
-    if not np.isin(planes[..., :2], (0, 1)).all() or (depth >= 4 and not actions_are_cells):
+    are_stones = np.isin(planes[..., : len(order)], (0, 1)).all()
+    if not are_stones or (depth >= len(order) + 2 and not actions_are_cells):
         return None
-    colours = np.where(planes[..., 0], "grey", "") if depth == 1 else stone_colours(planes, player)
+    colours = np.where(planes[..., 0], "grey", "") if depth == 1 else stone_colours(planes, order)
     actions = np.full((rows, columns), -1)
     labelled = np.ones((rows, columns), bool)
     if actions_are_cells:

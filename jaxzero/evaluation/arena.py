@@ -38,8 +38,9 @@ class SeatResult:
 class Match:
     """The result of a match, from the point of view of the agent and not of its opponent.
 
-    A win is a return above the opponent's, or above 0 in a one-player game. The confidence
-    intervals are 95% intervals, and take `independent_games` as the sample size.
+    A win is a return above every opponent's, or above 0 in a one-player game, and a draw is a tie
+    for the highest. The confidence intervals are 95% intervals, and take `independent_games` as
+    the sample size.
     """
 
     games: int
@@ -53,9 +54,12 @@ class Match:
     mean_return: float
     """The agent's mean undiscounted return per game."""
     return_interval: tuple[float, float]
-    """The interval for `mean_return`, by the normal approximation over pairs of swapped seats."""
+    """The interval for `mean_return`, by the normal approximation over the openings or deals."""
     score: float
-    """The mean points per game, where a win is worth 1 and a draw 0.5."""
+    """The mean points per game and opponent: 1 for finishing ahead of it, and 0.5 for a tie.
+
+    Equal agents score 0.5, however many players there are.
+    """
     score_interval: tuple[float, float]
     """The Wilson interval for `score`. It is conservative when there are draws."""
     truncated: int
@@ -72,6 +76,8 @@ class Match:
     """The share of the games that the agent won. A draw is not a win."""
     win_interval: tuple[float, float] = (0.0, 1.0)
     """The Wilson interval for `win_share`."""
+    opponent_return: float = 0.0
+    """The mean undiscounted return of the opponent, over all of its seats."""
 
 
 def play_match(
@@ -86,8 +92,8 @@ def play_match(
 ) -> Match:
     """Plays a match between two agents, or plays episodes of a one-player game.
 
-    Games are played in pairs that swap the seats and share the same cards or dice. If `games` is
-    odd, `agent` moves first in the extra game.
+    `agent` takes each seat in turn, from the first, with the same cards or dice. `opponent` takes
+    all the other seats, and has a separate memory in each.
 
     Args:
         env: The game to play.
@@ -95,8 +101,8 @@ def play_match(
         opponent: The other agent, or `None` in a one-player game.
         games: The number of games, from 1 to 1,000,000.
         key: The random key for the openings, for chance and for the agents.
-        opening_moves: The number of random moves that start each game. Both games of a pair get
-            the same ones. Without any, two deterministic agents repeat the same two games.
+        opening_moves: The number of random moves that start each game. They are the same in
+            each seat. Without any, two deterministic agents repeat one game for each seat.
         opening_region: In a game whose actions are cells, the side of the central square in which
             the random moves are made, as long as one of its cells is legal.
 
@@ -183,7 +189,7 @@ class Arena:
         *,
         keep_moves: bool = False,
     ) -> None:
-        rivals = [rival for opponent in opponents for rival in seated(env, agent, opponent)[1:]]
+        rivals = [rival for opponent in opponents for rival in seated(env, agent, opponent)[1:2]]
         _require_games_in_range(games)
         opening.check(env)
         if opponents and opening.moves and isinstance(env, Emulator):
@@ -251,12 +257,10 @@ def require_playable(env: Env, players: Sequence[Agent], games: int) -> None:
 
 def seated(env: Env, agent: Agent, opponent: Agent | None) -> list[Agent]:
     """Returns one agent for each seat, or raises `UserError` if the game needs another number."""
-    players = [agent] if opponent is None else [agent, opponent]
-    if env.num_players != len(players):
-        fixes = {1: "give no opponent", 2: "give an opponent"}
-        fix = fixes.get(env.num_players, "choose a game for one or two players")
+    if (opponent is None) != (env.num_players == 1):
+        fix = "give an opponent" if opponent is None else "give no opponent"
         raise UserError(f"{env.name} is a {env.num_players}-player game; {fix}")
-    return players
+    return [agent] if opponent is None else [agent, *[opponent] * (env.num_players - 1)]
 
 
 def wilson_interval(share: float, trials: int) -> tuple[float, float]:
@@ -273,13 +277,13 @@ def _require_games_in_range(games: int) -> None:
 
 
 def _summarise(env: Env, results: GameResults, numbers: np.ndarray) -> Match:
-    returns, (pairs, seats) = results.returns, np.divmod(numbers, env.num_players)
-    margins = returns if env.zero_sum else returns - results.opponent_returns
+    returns, (deals, seats) = results.returns, np.divmod(numbers, env.num_players)
+    margins = returns[:, None] - results.opponent_returns
     total, independent = _count_outcomes(returns, margins), _count_independent_games(env, results)
     games, mean = total.games, total.mean_return
-    pair_deviations = np.bincount(pairs, returns - mean)
-    # A single pair has no variance, so its interval has a radius of 0.
-    radius = Z_95 * float(np.linalg.norm(pair_deviations)) / math.sqrt(games * independent)
+    deviations = np.bincount(deals, returns - mean)
+    # A single deal has no variance, so its interval has a radius of 0.
+    radius = Z_95 * float(np.linalg.norm(deviations)) / math.sqrt(games * independent)
     return Match(
         **dataclasses.asdict(total),
         return_interval=(mean - radius, mean + radius),
@@ -294,12 +298,15 @@ def _summarise(env: Env, results: GameResults, numbers: np.ndarray) -> Match:
         ),
         win_share=total.wins / games,
         win_interval=wilson_interval(total.wins / games, independent),
+        opponent_return=float(results.opponent_returns.mean()),
     )
 
 
 def _count_outcomes(returns: np.ndarray, margins: np.ndarray) -> SeatResult:
-    games, wins, losses = len(margins), int(np.sum(margins > 0)), int(np.sum(margins < 0))
-    score = (games + wins - losses) / (2 * games)
+    """Sums up games from the agent's `returns`, and its leads `[games, opponents]`."""
+    narrowest = margins.min(axis=1)
+    games, wins, losses = len(margins), int(np.sum(narrowest > 0)), int(np.sum(narrowest < 0))
+    score = int(margins.size + np.sign(margins).sum()) / (2 * margins.size)
     return SeatResult(games, wins, games - wins - losses, losses, float(returns.mean()), score)
 
 

@@ -39,7 +39,7 @@ def play_emulated(env: Emulator, agent: Agent, games: int, key: Array) -> GameRe
             if (finished := np.asarray(after.finished)).any():
                 results = GameResults(
                     returns=returns,
-                    opponent_returns=np.zeros(lanes),
+                    opponent_returns=np.zeros((lanes, 1)),
                     truncated=np.asarray(after.truncated),
                     game_hashes=game_hashes,
                     start_hashes=start_hashes,

@@ -29,12 +29,12 @@ POOL_BATCHES = 8
 
 
 class GameResults(NamedTuple):
-    """The result of each game in a match. Every array is `[games]`."""
+    """The result of each game in a match. Every array is `[games, ...]`."""
 
     returns: np.ndarray
     """The return of the agent that is being evaluated."""
     opponent_returns: np.ndarray
-    """The opponent's return, or zeros in a one-player game."""
+    """The other seats' returns in turn order, `[games, players - 1]`, or a 0 with one player."""
     truncated: np.ndarray
     """Whether the game reached the move limit."""
     game_hashes: np.ndarray
@@ -85,6 +85,8 @@ def play_pools(
     keep_moves: bool = False,
 ) -> None:
     """Plays `games` games between the first of `players` and each of the others.
+
+    The first takes the seats in turn on each opening, and its opponent takes all the other seats.
 
     Args:
         env: The game.
@@ -160,11 +162,12 @@ class _Pool:
         self.engines = {side: each.engine for side, each in self.players.items() if each.engine}
         self.width = min([count, *map(games_in_progress, self.engines.values())])
         self.batch = batch_size(self.env, self.width, players) if self.engines else batch
-        self.games_of = {
-            side: np.flatnonzero((side == 0) | (1 + opponents == side)) for side in self.players
-        }
+        is_agents = np.arange(self.env.num_players) == self.seats[:, None]
+        self.sides = np.where(is_agents, 0, 1 + opponents[:, None])
+        # A side keeps a separate memory for each of its places, which are a game and a seat.
+        self.places = {side: np.flatnonzero(self.sides == side) for side in self.players}
         self.carries = {
-            side: take_rows(player.init(self.batch), self.games_of[side] % self.batch)
+            side: take_rows(player.init(self.batch), np.arange(len(self.places[side])) % self.batch)
             for side, player in self.players.items()
         }
         self.returns = np.array(self.games.state.rewards, float)
@@ -187,8 +190,8 @@ class _Pool:
             while len(active := np.flatnonzero(~self.games.state.finished)[: self.width]):
                 for side in sides:
                     state = self.games.state
-                    side_to_move = np.where(state.player == self.seats, 0, 1 + self.opponents)
-                    waiting = active[(~state.finished & (side_to_move == side))[active]]
+                    going = active[~state.finished[active]]
+                    waiting = going[self.sides[going, state.player[going]] == side]
                     key = self._move_all(side, waiting, crews.get(side), key)
                     if crews and len(ended := waiting[state.finished[waiting]]):
                         self._release(ended, list(crews.values()))
@@ -221,7 +224,8 @@ class _Pool:
         self, side: int, padded: np.ndarray, count: int, key: Array, now: TimeStep
     ) -> np.ndarray:
         """Returns an agent's actions in the games `padded`, of which the first `count` are real."""
-        player, carry_rows = self.players[side], np.searchsorted(self.games_of[side], padded)
+        places = padded * self.env.num_players + np.asarray(now.player)
+        player, carry_rows = self.players[side], np.searchsorted(self.places[side], places)
         carry = take_rows(self.carries[side], carry_rows)
         decision, carry = player.act(player.params, carry, key, now)
         if decision.tree is not None and may_have_faults(self.env):
@@ -279,10 +283,11 @@ class _Pool:
     def _finished(self, rows: np.ndarray) -> FinishedGames:
         returns, seats, each = self.returns[rows], self.seats[rows], np.arange(len(rows))
         require_no_fault(self.env, REWARD * ~np.isfinite(returns))
-        games, alone = take_rows(self.games, rows), self.env.num_players == 1
+        games, players = take_rows(self.games, rows), self.env.num_players
+        others = returns[each[:, None], (seats[:, None] + np.arange(1, players)) % players]
         results = GameResults(
             returns=returns[each, seats],
-            opponent_returns=np.zeros(len(rows)) if alone else returns[each, 1 - seats],
+            opponent_returns=others if players > 1 else np.zeros((len(rows), 1)),
             truncated=np.asarray(games.state.truncated),
             game_hashes=self.game_hashes[rows],
             start_hashes=self.start_hashes[rows],

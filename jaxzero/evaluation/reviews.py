@@ -9,7 +9,8 @@ import numpy as np
 
 from jaxzero._utils.trees import in_batches, stacked
 from jaxzero.agents.base import Agent
-from jaxzero.envs.base import CHANCE, Env, State, require_plannable
+from jaxzero.envs.base import CHANCE, Env, State
+from jaxzero.envs.planning import require_plannable
 from jaxzero.errors import UserError
 from jaxzero.evaluation.analysis import best_actions, decide, timesteps_at
 from jaxzero.evaluation.device_batches import batch_size, with_params_on_device

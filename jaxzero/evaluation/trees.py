@@ -10,7 +10,7 @@ import numpy as np
 
 from jaxzero._utils.trees import take_rows
 from jaxzero.envs.base import CHANCE, Env, State
-from jaxzero.search.nodes import ROOT
+from jaxzero.search.nodes import ROOT, PlayerValues
 from jaxzero.viz.svg import Drawing
 from jaxzero.viz.trees import Branch, draw_tree
 
@@ -89,10 +89,13 @@ class SearchTree(mctx.Tree):
         children = []
         for move in np.flatnonzero(self.children_visits[parent.node]).tolist():
             edge = parent.node, move
-            reward = parent.value_weight * float(self.children_rewards[edge])
-            path_return = parent.path_return + reward
+            reward, child_value = self.children_rewards[edge], self.children_values[edge]
+            if isinstance(self.extra_data, PlayerValues):
+                own = self.children_index[edge], self.embeddings.player[ROOT]
+                reward, child_value = self.extra_data.rewards[own], self.extra_data.values[own]
+            path_return = parent.path_return + parent.value_weight * float(reward)
             value_weight = parent.value_weight * float(self.children_discounts[edge])
-            value = path_return + value_weight * float(self.children_values[edge])
+            value = path_return + value_weight * float(child_value)
             visits = int(self.children_visits[edge])
             child = Candidate(
                 negative_visits=-visits,

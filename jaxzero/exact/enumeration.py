@@ -104,16 +104,6 @@ def game_tree(env: Env) -> GameTree:
     )
 
 
-def exploitable_tree(env: Env) -> GameTree | None:
-    """Returns the tree of a small two-player game with hidden information, or else `None`."""
-    if env.num_players != 2 or not env.hidden_information:
-        return None
-    try:
-        return game_tree(env)
-    except UserError:
-        return None
-
-
 def _initial_position(env: Env) -> Games:
     keys = jax.random.split(jax.random.key(0), START_SAMPLES)
     starts = jax.device_get(jax.jit(jax.vmap(env.init))(keys))

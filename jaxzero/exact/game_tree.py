@@ -10,11 +10,15 @@ from collections.abc import Callable
 
 import jax
 import numpy as np
+from jax import Array
 
+from jaxzero._utils.aliases import PyTree
+from jaxzero._utils.trees import in_batches, take_rows
 from jaxzero.agents.base import Agent
 from jaxzero.envs.base import Env
 from jaxzero.envs.batched import TimeStep
 from jaxzero.evaluation.analysis import decide_all
+from jaxzero.evaluation.device_batches import batch_size
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -57,12 +61,16 @@ class GameTree:
         """Asks an agent for its policy in every view.
 
         Args:
-            agent: The agent to ask. It sees each view with no memory of earlier ones.
+            agent: The agent to ask. If it plays a mixed strategy and has a memory, it sees each
+                view after its player's earlier ones.
 
         Returns:
             The policy `[views, num_actions]`, normalised over the legal actions.
         """
-        reported = decide_all(self.env, agent, self.views).policy
+        if agent.mixes and jax.tree.leaves(agent.init(1)):
+            reported = self._policy_with_memory(agent)
+        else:
+            reported = np.asarray(decide_all(self.env, agent, self.views).policy)
         weights = np.asarray(reported, float) * np.asarray(self.views.legal)
         return weights / weights.sum(axis=1, keepdims=True)
 
@@ -131,10 +139,25 @@ class GameTree:
 
         Returns:
             The sum over the players of what each would gain by a best response. It is 0 at an
-            equilibrium, and twice the exploitability in a two-player zero-sum game.
+            equilibrium. Divided by the number of players, it is the exploitability.
         """
         best = [self.best_response(policy, player)[1] for player in range(self.env.num_players)]
         return float(np.sum(best - self.values(policy)))
+
+    def _policy_with_memory(self, agent: Agent) -> np.ndarray:
+        """Asks an agent about one level after another, with the carry that each parent left."""
+
+        def ask(carry: PyTree, now: TimeStep) -> tuple[Array, PyTree]:
+            decision, carry = agent.act(agent.params, carry, jax.random.key(0), now)
+            return decision.policy, carry
+
+        policy, size = self.uniform, batch_size(self.env, len(self.parents), [agent])
+        carries, earlier = agent.init(1), np.array([-1])
+        for level in self.levels:
+            parents = np.searchsorted(earlier, (self.parents[level] - 1) // self.env.num_actions)
+            asked = take_rows(carries, parents), take_rows(self.views, level)
+            (policy[level], carries), earlier = in_batches(ask, size, *asked), level
+        return policy
 
     def _payoff_reach(self, policy: np.ndarray) -> np.ndarray:
         """Returns each player's own reach probability for each payoff, `[payoffs, players]`."""

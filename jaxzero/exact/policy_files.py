@@ -9,14 +9,16 @@ import json
 from pathlib import Path
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
 from jaxzero._utils.files import read_text
-from jaxzero.agents.base import Agent, Decision, choose_among
+from jaxzero._utils.packing import Layout
+from jaxzero._utils.trees import take_rows
+from jaxzero.agents.base import Agent, Decision, choose_among, memoryless_agent
 from jaxzero.envs.batched import TimeStep
 from jaxzero.errors import UserError
-from jaxzero.evaluation.device_batches import observation_bytes
 from jaxzero.exact.game_tree import GameTree
 
 SUM_TOLERANCE = 0.02
@@ -39,7 +41,7 @@ def read_policy(tree: GameTree, file: Path) -> np.ndarray:
         table = json.loads(text, object_pairs_hook=_reject_repeated_keys)
     except (ValueError, RecursionError) as error:
         raise UserError(f"{file} cannot be read as JSON: {error}") from None
-    rows = []
+    rows, actions = [], tree.env.action_names
     for name, legal in policy_table(tree, tree.uniform).items():
         given = table.get(name) if isinstance(table, dict) else None
         if not isinstance(given, dict):
@@ -49,7 +51,7 @@ def read_policy(tree: GameTree, file: Path) -> np.ndarray:
         in_range = all(type(share) in (int, float) and 0 <= share <= 2 for share in given.values())
         if not in_range or abs(sum(given.values()) - 1) > SUM_TOLERANCE:
             raise UserError(f"{file}, {name!r}: give plain numbers, 0 or more, that add up to 1")
-        rows.append([given.get(action, 0) for action in tree.env.action_names])
+        rows.append([given.get(action, 0) for action in actions])
     return rows / np.sum(rows, axis=1, keepdims=True)
 
 
@@ -63,16 +65,25 @@ def _reject_repeated_keys(pairs: list[tuple[str, object]]) -> dict[str, object]:
 
 def table_agent(tree: GameTree, policy: np.ndarray) -> Agent:
     """Returns an agent that samples from `policy`, looked up by seat and observation."""
+    layout = Layout.of(take_rows((tree.views.player, tree.views.observation), 0))
+    pack = jax.jit(lambda now: layout.pack((now.player, now.observation)))
+    views = np.asarray(pack(tree.views))
+    order = np.lexsort(views.T[::-1])
 
-    def lookup_keys(now: TimeStep) -> list[tuple[int, bytes]]:
-        seats = np.asarray(now.player).tolist()
-        return list(zip(seats, observation_bytes(now.observation), strict=True))
+    def decide(table: tuple[Array, Array], key: Array, now: TimeStep) -> Decision:
+        views, policy = map(jnp.asarray, table)
+        return choose_among(key, policy[_find_rows(views, pack(now))], jnp.zeros(len(now.legal)))
 
-    rows = {view: row for row, view in enumerate(lookup_keys(tree.views))}
-    choose = jax.jit(choose_among)
+    agent = memoryless_agent(decide, (views[order], np.float32(policy[order])))
+    return agent._replace(mixes=True, estimates=False)
 
-    def act(policy: np.ndarray, carry: None, key: Array, now: TimeStep) -> tuple[Decision, None]:
-        probabilities = policy[[rows[view] for view in lookup_keys(now)]]
-        return choose(key, probabilities, np.zeros(len(probabilities))), carry
 
-    return Agent(act, policy, mixes=True, estimates=False)
+def _find_rows(table: Array, rows: Array) -> Array:
+    """Returns the index `[B]` of each of `rows` `[B, words]` in a `table` of sorted rows."""
+    found = jnp.zeros(len(rows), jnp.int32)
+    for bit in reversed(range(len(table).bit_length())):
+        middle = jnp.minimum(found + 2**bit, len(table) - 1)
+        first_difference = jnp.argmax(table[middle] != rows, axis=1, keepdims=True)
+        is_past = jnp.take_along_axis(table[middle] > rows, first_difference, axis=1)[:, 0]
+        found = jnp.where(is_past, found, middle)
+    return found

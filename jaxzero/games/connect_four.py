@@ -6,10 +6,8 @@ from jax import Array
 
 from jaxzero.envs.base import Env, State, Symmetry
 from jaxzero.envs.symmetry import mirror_symmetries
+from jaxzero.games.columns import COLUMNS, ROWS, discs_as_planes, drop_disc, has_line
 from jaxzero.games.placing import after_placing
-
-ROWS, COLUMNS = 6, 7
-ROW_BITS = (1 << np.arange(ROWS)[::-1]).astype(np.uint8)  # The top row first, as it is drawn.
 
 
 class ConnectFour(Env):
@@ -29,25 +27,12 @@ class ConnectFour(Env):
 
     def step(self, state: State, action: Array, key: Array) -> State:
         mine, theirs = state.board
-        # A column fills from its lowest bit, so adding 1 carries into its first empty cell.
-        mine |= jnp.where(jnp.arange(COLUMNS) == action, (mine | theirs) + 1, 0)
-        won = has_four(mine)
-        legal = (mine | theirs) < ROW_BITS[0]
-        return after_placing(state.player, mine, theirs, legal, won)
+        mine, legal = drop_disc(mine, theirs, action)
+        return after_placing(state.player, mine, theirs, legal, has_line(mine, 4))
 
     def observe(self, state: State) -> Array:
         """Returns the current player's and the opponent's discs, bool `[6, 7, 2]`, from the top."""
-        return state.board.T & ROW_BITS[:, None, None] != 0
+        return discs_as_planes(state.board)
 
     def symmetries(self, cells: np.ndarray, actions: np.ndarray) -> list[Symmetry]:
         return mirror_symmetries(cells, actions)
-
-
-def has_four(columns: Array) -> Array:
-    """Returns whether one player's discs, uint8 `[7]`, include four in a line."""
-    vertical = columns & columns >> 1 & columns >> 2 & columns >> 3
-    a, b, c, d = (columns[start : start + 4] for start in range(4))
-    across = a & b & c & d
-    rising = a & b >> 1 & c >> 2 & d >> 3
-    falling = a >> 3 & b >> 2 & c >> 1 & d
-    return jnp.any(jnp.concatenate([vertical, across | rising | falling]) != 0)

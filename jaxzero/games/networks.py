@@ -7,6 +7,7 @@ import flax.linen as nn
 import jax
 
 from jaxzero._utils.aliases import Observation
+from jaxzero.config.base import SettingError
 from jaxzero.envs.base import Env
 from jaxzero.games.lost_cities.network import Colours
 from jaxzero.games.lost_cities.rules import LostCities
@@ -15,7 +16,7 @@ from jaxzero.networks.torsos import NamedTorso
 
 
 class GameNetwork(NamedTuple):
-    """A whole network for one game, from observations to outputs `[B, A]` and values `[B]`."""
+    """A whole network for one game, which gives outputs `[B, A]`, values `[B]` and features."""
 
     name: str
     make: Callable[[int, int, bool], nn.Module]
@@ -44,3 +45,10 @@ def network_made_for(env: Env) -> GameNetwork | None:
     if isinstance(env, LostCities):
         return GameNetwork("colours", lambda *size: Colours(env, *size), env.cost)
     return None
+
+
+def require_network_for(env: Env, name: str, group: str) -> GameNetwork:
+    """Returns the network `name` of `env`, or else blames the `torso` in that group of settings."""
+    if (made := network_made_for(env)) is None or made.name != name:
+        raise SettingError(f"{group}.torso", f"{name!r} is not for {env.name}; use 'mlp'")
+    return made

@@ -16,12 +16,15 @@ from jaxzero.games.catch import Catch
 from jaxzero.games.chess.game import ChessGame
 from jaxzero.games.chess.variants import VARIANTS as CHESS_VARIANTS
 from jaxzero.games.connect_four import ConnectFour
+from jaxzero.games.connect_three import ConnectThree
 from jaxzero.games.go.rules import Go
 from jaxzero.games.gomoku import Gomoku
 from jaxzero.games.hex import Hex
+from jaxzero.games.liars_dice import LiarsDice
 from jaxzero.games.lost_cities.rules import SMALL_RULES, LostCities
 from jaxzero.games.othello.rules import Othello, SmallOthello
 from jaxzero.games.own import import_env
+from jaxzero.games.phantom.rules import PhantomTicTacToe
 from jaxzero.games.pig.rules import Pig
 from jaxzero.games.poker.kuhn import Kuhn
 from jaxzero.games.poker.leduc import Leduc
@@ -30,6 +33,7 @@ from jaxzero.games.tic_tac_toe import TicTacToe
 
 CONSTRUCTORS: dict[str, Callable[..., Env]] = {
     "connect-four": ConnectFour,
+    "connect-three": ConnectThree,
     "tic-tac-toe": TicTacToe,
     "sogo": Sogo,
     "othello": Othello,
@@ -42,6 +46,8 @@ CONSTRUCTORS: dict[str, Callable[..., Env]] = {
     "catch": Catch,
     "kuhn": Kuhn,
     "leduc": Leduc,
+    "liars-dice": LiarsDice,
+    "phantom-tic-tac-toe": PhantomTicTacToe,
     "lost-cities": LostCities,
     "lost-cities-small": functools.partial(LostCities, **SMALL_RULES),
 }

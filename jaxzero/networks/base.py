@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 Apply = Callable[[Params, Observation], tuple[PyTree, ...]]
 """`(params, observations [B, ...]) -> (logits [B, A], values [B])`, for the player to move.
 
+If the game needs a value for each player, the values are `[B, P]`, from the player to move on.
 Any further outputs are left to your own loss.
 """
 
@@ -92,8 +93,8 @@ def output_shapes(run_network: Callable[[Array], PyTree]) -> PyTree:
         ) from None
 
 
-def check_network(network: Network, env: Env) -> None:
-    """Raises `UserError` unless a user's own `network` gives logits and values for `env`."""
+def check_network(network: Network, env: Env, values: tuple[int, ...] = ()) -> None:
+    """Raises `UserError` unless a user's own `network` gives logits, and `values` of that shape."""
     require_network(network, "network")
 
     def run_network(key: Array) -> PyTree:
@@ -108,7 +109,7 @@ def check_network(network: Network, env: Env) -> None:
 
     found = output_shapes(run_network)
     shapes = [jnp.shape(x) for x in (found[:2] if isinstance(found, tuple) else [found])]
-    if shapes != (wanted := [(3, env.num_actions), (3,)]):
+    if shapes != (wanted := [(3, env.num_actions), (3, *values)]):
         raise UserError(
             f"for 3 observations the network gives shapes {shapes}; "
             f"return a tuple of logits and values, {wanted}"

@@ -15,9 +15,10 @@ SomeLayers = Annotated[int, Bounds(1, 256, "a whole number from 1 to 256")]
 class NetworkConfig(Config):
     """The kind and size of a built-in torso."""
 
-    torso: Literal["mlp", "lines", "cube", "resnet", "grid"] = "mlp"
-    """A residual MLP; that MLP on learned line patterns of a grid or of a cube; a ResNet; or grid,
-    a faster ResNet with global pooling, whose weights fit a board of any size."""
+    torso: Literal["mlp", "lines", "cube", "resnet", "grid", "nature", "colours"] = "mlp"
+    """A residual MLP; that MLP on learned line patterns of a grid or of a cube; a ResNet; grid, a
+    faster ResNet with global pooling, whose weights fit a board of any size; Nature DQN's
+    convolutions, for screens; or for Lost Cities, layers that its colours share."""
     width: Count = 128
     """Units in a layer, or the channels of resnet and grid."""
     blocks: Layers = 2
@@ -31,7 +32,7 @@ class NetworkConfig(Config):
     is read from its own cell. Write -row or -column to count from the far side, begin with other if
     the pass comes first, or give none if the actions do not lie on cells."""
     planes_first: bool = False
-    """For the grid torso: whether a board is [planes, rows, columns], with its planes not last."""
+    """For grid and nature: whether an observation is [planes, rows, columns], with planes first."""
     pooling: bool = True
     """For the grid torso: whether every second block pools over the whole board."""
     ownership: bool = False

@@ -17,7 +17,7 @@ from jaxzero.envs.ownership import CLEAR_LEAD
 from jaxzero.networks.action_layout import actions_by_cell
 from jaxzero.networks.boards import batch_board_shape, read_board
 from jaxzero.networks.config import NetworkConfig
-from jaxzero.networks.heads import HeadName, head
+from jaxzero.networks.heads import HeadName, head, value_outputs
 from jaxzero.networks.torsos import INITIALISER, Features, add_shared, cast, dense
 from jaxzero.networks.winograd import convolve_boards
 
@@ -90,6 +90,8 @@ class GridWithHeads(nn.Module):
     config: NetworkConfig
     num_actions: int
     heads: tuple[HeadName, ...]
+    values: int = 1
+    """The number of players who have a value of their own."""
 
     @nn.compact
     def __call__(self, observation: Observation) -> tuple[Array, ...]:
@@ -108,7 +110,8 @@ class GridWithHeads(nn.Module):
             facts = lead, jnp.tanh(6 * lead), jnp.abs(owners).mean(axis=1)
             whole = jnp.concatenate([whole, jnp.stack(facts, axis=1)], axis=1)
         summary = nn.relu(dense(SUMMARY_UNITS, whole))
-        outputs["value"] = jnp.tanh(head(1, summary, "value_head")[:, 0] + lead)
+        outputs |= value_outputs(head(self.values, summary, "value_head") + lead[:, None])
+        outputs["features"] = summary
         outputs["policy"] = self.rate_actions(cells, summary, shape, "policy")
         if "q" in self.heads:
             outputs["q"] = jnp.tanh(self.rate_actions(cells, summary, shape, "q") + lead[:, None])

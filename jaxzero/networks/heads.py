@@ -11,7 +11,7 @@ from jaxzero._utils.aliases import Observation, Params
 from jaxzero.networks.config import NetworkConfig
 from jaxzero.networks.torsos import Features, cast
 
-HeadName = Literal["policy", "value", "q", "ownership"]
+HeadName = Literal["policy", "value", "q", "ownership", "unbounded_value", "features"]
 
 
 class TorsoWithHeads(nn.Module):
@@ -21,15 +21,26 @@ class TorsoWithHeads(nn.Module):
     num_actions: int
     dtype: str
     heads: tuple[HeadName, ...]
+    values: int = 1
+    """The number of players who have a value of their own."""
 
     @nn.compact
     def __call__(self, observation: Observation) -> tuple[Array, ...]:
         features = self.torso(cast(observation, self.dtype))
-        logits, value = action_head(features, self.num_actions, 1)
-        outputs = {"policy": logits, "value": jnp.tanh(value[:, 0])}
+        logits, value = action_head(features, self.num_actions, self.values)
+        outputs = {"policy": logits, "features": features.whole} | value_outputs(value)
         if "q" in self.heads:
             outputs["q"] = jnp.tanh(action_head(features, self.num_actions, 0, "q_head")[0])
         return tuple(outputs[name] for name in self.heads)
+
+
+def value_outputs(unbounded: Array) -> dict[str, Array]:
+    """Returns the heads that follow from a number for each of the `[B, values]`."""
+    own = unbounded[:, 0]
+    return {
+        "value": jnp.tanh(own if unbounded.shape[1] == 1 else unbounded),
+        "unbounded_value": own,
+    }
 
 
 def head(outputs: int, x: Array, name: str = "head") -> Array:

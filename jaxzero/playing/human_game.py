@@ -11,6 +11,7 @@ from jaxzero.agents.outside import RESIGN, EngineConfig
 from jaxzero.agents.thinking import thinking_agent
 from jaxzero.config.base import Whole, checked
 from jaxzero.envs.base import CHANCE, Env, moves_left
+from jaxzero.envs.planning import needs_value_per_player
 from jaxzero.errors import UserError
 from jaxzero.evaluation.analysis import best_actions
 from jaxzero.evaluation.game import Game
@@ -20,7 +21,7 @@ from jaxzero.runs.player import Player
 from jaxzero.runs.user_algorithms import GivenAlgorithms
 from jaxzero.viz.scene import SEATS
 
-Seat = Literal["first", "second"]
+Seat = Literal["first", "second", "third", "fourth", "fifth", "sixth"]
 Strength = Literal["easy", "medium", "hard"]
 RANDOM_SHARES = {"easy": 0.4, "medium": 0.15, "hard": 0}
 """The share of the agent's moves that are random, at each strength."""
@@ -30,7 +31,7 @@ RANDOM_SHARES = {"easy": 0.4, "medium": 0.15, "hard": 0}
 class HumanGame:
     """A game between a person and an agent, with hints and undo.
 
-    The agent is given both seats, so that it can advise the person from what the person sees.
+    The agent is given every seat, so that it can advise the person from what the person sees.
 
     Attributes:
         seat: The person's seat, which is 0 for the first player.
@@ -60,10 +61,12 @@ class HumanGame:
         share = RANDOM_SHARES[checked("strength", strength, Strength)]
         seed = checked("seed", secrets.randbits(30) if seed is None else seed, Whole)
         agent, game = agent_and_env(name, env, simulations, algorithm, engine)
-        if game.num_players != 2:
-            raise UserError(f"{game.name} is not a game for two; watch it with eval --video")
-        started = cls(number, share, [])
-        started._play_agents_moves(Game.start(game, [thinking_agent(game, agent)] * 2, seed))
+        if game.num_players == 1:
+            raise UserError(f"{game.name} has one player; watch it with eval --video")
+        if number >= game.num_players:
+            raise UserError(f"{game.name} has {game.num_players} players, and so no {seat} seat")
+        started, players = cls(number, share, []), [thinking_agent(game, agent)] * game.num_players
+        started._play_agents_moves(Game.start(game, players, seed))
         if not started.game.finished:  # Compile a move now, and not while the person waits for one.
             started.game.after(started.game.choice(random_share=1))
         return started
@@ -83,7 +86,8 @@ class HumanGame:
     def colour(self) -> str | None:
         """The colour of the person's stones or pieces, or `None` if the game has only cards."""
         scene = self.game.env.scene(self.game.state, self.seat)
-        return next((grid.sides[self.seat] for grid in scene if not grid.cards), None)
+        boards = [grid.sides for grid in scene if not grid.cards and self.seat < len(grid.sides)]
+        return boards[0][self.seat] if boards else None
 
     def understood(self, typed: str) -> int | None:
         """Returns the legal action that `typed` names, in play's or position files' notation."""
@@ -135,12 +139,17 @@ class HumanGame:
         """A description of the moves that were made since the person's previous turn."""
         known = len(self.turns[-2].events) if len(self.turns) > 1 else 0
         opponent = "Engine" if self.game.players[0].engine else "jaxzero"
-        who = {self.seat: "You", 1 - self.seat: opponent, CHANCE: "Chance"}
+        seats = range(len(self.game.players))
+        who = {seat: f"Player {seat + 1}" if len(seats) > 2 else opponent for seat in seats}
+        who |= {self.seat: "You", CHANCE: "Chance"}
         secret = self.game.env.hidden_information and not self.game.env.open_moves
-        return "  ".join(
-            f"{who[player]}: {'a move' if secret and player != self.seat else name}."
-            for player, name in self.game.events[known:]
-        )
+        news: list[str] = []
+        for player, name in self.game.events[known:]:
+            is_hidden = secret and player != self.seat
+            line = f"{who[player]}: {'a move' if is_hidden else name}."
+            if not (is_hidden and news[-1:] == [line]):  # How often they moved may be a secret too.
+                news.append(line)
+        return "  ".join(news)
 
     @property
     def verdict(self) -> str:
@@ -152,10 +161,11 @@ class HumanGame:
         if not game.finished and not game.players[self.seat].estimates:
             return ""
         if not game.finished:
-            scale = " (-1 is a loss, +1 a win)" if game.env.max_return == 1 else ""
+            is_duel = game.env.max_return == 1 and not needs_value_per_player(game.env)
+            scale = " (-1 is a loss, +1 a win)" if is_duel else ""
             return f"Its estimate for you: {mine + game.decision.value:+.2f}{scale}."
-        if not game.env.zero_sum and game.env.num_players == 2:
-            mine -= game.returns[1 - self.seat]
+        if needs_value_per_player(game.env):
+            mine -= np.delete(game.returns, self.seat).max()
         margin = f" by {abs(mine):g}" if game.env.max_return != 1 else ""
         result = "It is a draw" if mine == 0 else f"You {'win' if mine > 0 else 'lose'}{margin}"
         return f"{result}, at the move limit." if game.state.truncated else f"{result}."

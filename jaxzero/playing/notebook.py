@@ -30,7 +30,7 @@ def play(
     Args:
         agent: A `Run` or `Player`, or a name as `make_agent` takes them.
         env: The game. It is needed if it is your own, or if the agent is a bot.
-        seat: Whether you move `"first"` or `"second"`.
+        seat: Whether you move `"first"`, `"second"` or later, up to `"sixth"`.
         strength: At `"hard"` the agent plays its best. At `"medium"` 15% of its moves are random,
             and at `"easy"` 40% are.
         simulations: The search budget of a trained agent. By default it is the one in its config,
@@ -42,7 +42,7 @@ def play(
         A widget, whose `move(name)`, `undo()`, `hint()` and `restart()` do what clicks do.
 
     Raises:
-        UserError: If the game is not for two players, or the extra is not installed.
+        UserError: If the game has one player or no such seat, or the extra is not installed.
     """
     import_extra("anywidget", "notebooks")
     from jaxzero.playing.widget import Board

@@ -3,7 +3,7 @@
 import rich.console
 
 from jaxzero.playing.human_game import HumanGame
-from jaxzero.viz.scene import MARKS, SEATS, STONE_MARKS, as_text
+from jaxzero.viz.scene import MARKS, STONE_MARKS, as_text, seat_name
 
 COMMANDS = ("hint", "undo", "quit")
 MAX_LISTED_MOVES = 32
@@ -11,12 +11,12 @@ MAX_LISTED_MOVES = 32
 
 
 def play_in_terminal(human: HumanGame, games: int) -> None:
-    """Plays `games` games, swapping the seats after each, or stops sooner if the person quits."""
+    """Plays `games` games, with the next seat in each, or stops sooner if the person quits."""
     console = rich.console.Console(markup=False, emoji=False, highlight=False)
     total = 0.0
     for number in range(1, games + 1):
         if number > 1:
-            human.seat = 1 - human.seat
+            human.seat = (human.seat + 1) % human.game.env.num_players
             human.restart()
         if not _play_one_game(human, console):
             return
@@ -27,7 +27,7 @@ def play_in_terminal(human: HumanGame, games: int) -> None:
 
 def _play_one_game(human: HumanGame, console: rich.console.Console) -> bool:
     """Plays one game, and returns whether it reached its end."""
-    env, seat = human.game.env, SEATS[human.seat]
+    env, seat = human.game.env, seat_name(human.seat)
     in_colour = console.color_system is not None and not console.no_color
     symbols = in_colour and not console.options.ascii_only
     console.print(f"{env.name}: you move {seat}{_own_stones(human, symbols)}.", style="bold")

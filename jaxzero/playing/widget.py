@@ -13,8 +13,9 @@ from jaxzero.errors import unknown
 from jaxzero.games.chess_notations import ChessGame, chess_game_of
 from jaxzero.playing.human_game import HumanGame
 from jaxzero.viz.boards import draw_scene
+from jaxzero.viz.scene import SEATS
 
-SEAT_COLOURS = {"first": "red", "second": "yellow"}
+SEAT_COLOURS = dict(zip(SEATS, ("red", "yellow", "blue", "green", "white", "grey"), strict=True))
 
 
 class Click(TypedDict, total=False):

@@ -8,6 +8,7 @@ from typing import NamedTuple, NotRequired, TypedDict
 
 from jaxzero.algorithms.base import Algorithm
 from jaxzero.envs.base import Env, has_chance
+from jaxzero.envs.planning import needs_value_per_player
 from jaxzero.errors import OwnGameError, UserError
 from jaxzero.evaluation.analysis import draw_opinion
 from jaxzero.evaluation.game import Game
@@ -16,7 +17,7 @@ from jaxzero.runs.errors import UnnamedAlgorithmError, WrongAlgorithmError
 from jaxzero.runs.player import Player
 from jaxzero.runs.run import load_to_play
 from jaxzero.runs.user_algorithms import UserAlgorithm
-from jaxzero.viz.scene import SEATS
+from jaxzero.viz.scene import seat_name
 
 MAX_MOVES = 200
 OPENING_MOVES = 2
@@ -114,14 +115,19 @@ def _frames(start: Game, opening_moves: int) -> list[Frame]:
             caption = f"The end: {game.returns[0]:+g}{whose}."
             frames.append(Frame(board=board, caption=caption, value=_round(game.returns[0])))
             break
-        who = "It" if env.num_players == 1 else f"The {SEATS[game.mover]} player"
+        who = "It" if env.num_players == 1 else f"The {seat_name(game.mover)} player"
         how = ", at random" if len(frames) < opening_moves else ""
         policy, value = game.decision.policy, float(game.decision.value)
+        outlook = game.returns[0] + (value if game.mover == 0 else -value)
+        if game.mover and needs_value_per_player(
+            env
+        ):  # Then only the first player's own turns tell.
+            outlook = frames[-1]["value"] if frames else game.returns[0]
         frame = Frame(
             board=board,
             opinion=draw_opinion(env, game.state, policy, value, action)._repr_svg_(),
             caption=f"{who} plays {env.move_names(game.state)[action]}{how}.",
-            value=_round(game.returns[0] + value * (1 - 2 * game.mover)),
+            value=_round(outlook),
         )
         frames.append(frame)
     if not game.finished:

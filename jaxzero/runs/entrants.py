@@ -53,8 +53,8 @@ def make_entrants(
         count = LONE_RUN_SNAPSHOTS if len(entries) == 1 else 0
     _check_names([name for name, _ in entries], least=1)
     game, players = _load_players(entries, given_env(env), algorithms)
-    if game.num_players != 2 or not game.zero_sum:
-        raise UserError(f"{game.name} is not a zero-sum game for two; use `jaxzero eval`")
+    if game.num_players == 1:
+        raise UserError(f"{game.name} has one player, and so no opponents; use `jaxzero eval`")
     field: list[tuple[str, Entry]] = []
     for name, entry in entries:
         field += _with_snapshots(name, players[name], count) if name in players else [(name, entry)]

@@ -146,7 +146,7 @@ class Recipe:
         """
         if (preset := self.preset) is None:
             return self._with_defaults_for(env).config()
-        if preset.sized and env.num_players == 2:
+        if preset.sized and env.num_players > 1:
             reserve_cpu_devices(self.config())  # Sizing may play the game, and so start JAX.
         defaults = self.family.sized_for(env) if preset.sized else self.family.config_type()
         config = defaults.replace(**preset.settings)

@@ -35,7 +35,7 @@ class Rating:
         elo: Its Elo rating. The mean over the entrants is 0.
         elo_interval: The 95% confidence interval for its lead over that mean.
         games: How many games it played.
-        score: Its points per game, with a point for a win and half a point for a draw.
+        score: Its points per game and opponent: 1 for finishing ahead, and 0.5 for a tie.
         mean_return: Its mean return per game.
         run: The folder or file of a trained agent, and otherwise `None`.
         seconds: How long a trained agent had trained.
@@ -61,7 +61,8 @@ class Tournament:
 
     Attributes:
         ratings: A rating for each agent, with the strongest first.
-        matches: The match of each pair of names, once, from the first agent's side.
+        matches: The match of each pair of names, once, from the first agent's side. With more
+            than two players the second takes all other seats, and so each pair has two matches.
     """
 
     ratings: list[Rating]
@@ -114,11 +115,15 @@ def tournament(
 ) -> Tournament:
     """Plays every agent against every other, and fits Elo ratings to the results.
 
+    A rating predicts who finishes ahead of whom. With more than two players, each agent of a pair
+    plays a match alone against copies of the other. If the players' interests partly agree, compare
+    their mean returns too.
+
     Args:
         agents: Names as `make_agent` takes them, `Run`s, or folders of seeds or of a sweep, which
             enter all their runs. A dict gives each agent a name, and may hold your own `Agent`s.
         env: The game. It is needed if it is your own, or if all the agents are bots.
-        games: How many games each pair plays, with the seats split evenly.
+        games: How many games each match has, with the seats split evenly.
         simulations: The search budget of every trained agent. By default each has its own, and
             with 0 the raw networks play.
         snapshots: How many of each run's snapshots to enter, evenly spread and ending with its last
@@ -138,7 +143,7 @@ def tournament(
 
     Raises:
         UserError: If there are fewer than 2 or more than 64 agents, or if they do not all play the
-            same zero-sum game for two.
+            same game, which must have two or more players.
         EngineError: If an outside engine fails. The error holds the finished games' results.
 
     Example:
@@ -169,20 +174,23 @@ class RoundRobin:
         opening_region: int | None,
     ) -> None:
         moves = usual_opening_moves(env) if opening_moves is None else opening_moves
-        field, opening = (
-            [each.agent for each in entrants.values()],
-            OpeningRule(moves, opening_region),
-        )
+        opening, names = OpeningRule(moves, opening_region), list(entrants)
         self._entrants, self._games = entrants, games
-        self._arenas = [
-            Arena(env, agent, field[later:], games, opening)
-            for later, agent in enumerate(field, start=1)
-        ]
+        self._rivals = {
+            name: (names[:place] if env.num_players > 2 else []) + names[place + 1 :]
+            for place, name in enumerate(names)
+        }
+        self._arenas = {
+            name: Arena(
+                env, entrants[name].agent, [entrants[x].agent for x in rivals], games, opening
+            )
+            for name, rivals in self._rivals.items()
+        }
 
     def play(self, seed: int) -> Tournament:
-        """Plays each entrant against all the later ones, and fits the ratings."""
-        for later, arena in enumerate(self._arenas, start=1):
-            arena.play(jax.random.fold_in(jax.random.key(seed), later))
+        """Plays each entrant against its rivals, and fits the ratings."""
+        for number, arena in enumerate(self._arenas.values(), start=1):
+            arena.play(jax.random.fold_in(jax.random.key(seed), number))
         matches = self.matches()
         if any(match.independent_games <= 2 < self._games for match in matches.values()):
             logging.getLogger("jaxzero").warning(
@@ -193,11 +201,10 @@ class RoundRobin:
 
     def matches(self) -> dict[tuple[str, str], Match]:
         """Returns the result so far of each pair that has finished a game."""
-        names = list(self._entrants)
         return {
-            (names[first], names[first + 1 + opponent]): match
-            for first, arena in enumerate(self._arenas)
-            for opponent, match in arena.matches().items()
+            (name, self._rivals[name][rival]): match
+            for name, arena in self._arenas.items()
+            for rival, match in arena.matches().items()
         }
 
 
@@ -211,13 +218,15 @@ def _fit_ratings(
     entrants: Mapping[str, Entrant], matches: Mapping[tuple[str, str], Match], games: int
 ) -> list[Rating]:
     names = list(entrants)
-    scores, evidence, returns = np.zeros((3, len(names), len(names)))
+    scores, points, returns = np.zeros((3, len(names), len(names)))
     for pair, match in matches.items():
         first, second = map(names.index, pair)
-        scores[first, second], scores[second, first] = match.score, 1 - match.score
-        evidence[first, second] = evidence[second, first] = match.independent_games
-        returns[first, second], returns[second, first] = match.mean_return, -match.mean_return
-    elo, radius = np.array(elo_ratings(scores * evidence)).tolist()
+        points[first, second] += match.score * match.independent_games
+        points[second, first] += (1 - match.score) * match.independent_games
+        scores[first, second], returns[first, second] = match.score, match.mean_return
+        if pair[::-1] not in matches:
+            scores[second, first], returns[second, first] = 1 - match.score, match.opponent_return
+    elo, radius = np.array(elo_ratings(points)).tolist()
     rivals = len(names) - 1
     ratings = [
         Rating(

@@ -3,7 +3,7 @@
 It has two forms, which give the same tree up to rounding. A CPU climbs one level at a time, until
 every lane has reached the root. An accelerator would have to wait for the host at each of those
 levels, so it looks up the leaf's ancestors in a table (`paths.py`) and updates them all at once. A
-search with proofs climbs one level at a time on every device.
+search with proofs, or with a value for each player, climbs one level at a time on every device.
 """
 
 import dataclasses
@@ -91,6 +91,8 @@ class Backup:
         by_level = functools.partial(_repeat_until_root, self._climb_one_level)
         if self.proofs is not None:  # Bounds pass through a maximum, which is not affine.
             return by_level(_Climb(rows, report))
+        if report.q.ndim > 1:  # There is a value for each player.
+            return by_level(_Climb(rows, report))
         by_path = functools.partial(self._climb_one_path, paths)
         if paths.shape[2] < len(paths) - 2:  # The table holds only a window of each path.
             by_path = functools.partial(_repeat_until_root, by_path)
@@ -159,9 +161,9 @@ def frontier_of(node: Node, action: Array) -> Array:
 
 @jax.vmap
 def _update_statistics(node: Node, report: Report) -> Node:
-    taken = jnp.arange(len(node.q)) == report.action
+    taken = jnp.arange(len(node.logits)) == report.action
     node = node._replace(
-        q=jnp.where(taken, report.q, node.q),
+        q=jnp.where(taken, report.q[..., None], node.q),
         child_visits=node.child_visits + taken,
         frontier=jnp.where(taken, report.frontier, node.frontier),
         value=(node.value * node.visits + report.simulated_return) / (node.visits + 1.0),

@@ -41,9 +41,9 @@ def expected_value(node: Node) -> Array:
     """
     assert node.chance is not None
     tried = node.child_visits > 0
-    q = jnp.where(tried, node.q, jnp.mean(node.q, where=tried))
-    for_chance = jnp.sum(jax.nn.softmax(node.logits) * q)
-    for_player = (node.raw_value + jnp.sum(node.child_visits * node.q)) / node.visits
+    q = jnp.where(tried, node.q, jnp.mean(node.q, axis=-1, keepdims=True, where=tried))
+    for_chance = jnp.sum(jax.nn.softmax(node.logits) * q, axis=-1)
+    for_player = (node.raw_value + jnp.sum(node.child_visits * node.q, axis=-1)) / node.visits
     return jnp.where(node.chance, for_chance, for_player)
 
 
@@ -68,6 +68,11 @@ class SampledChanceEnv(Env):
 
     def __init__(self, env: Env, count: int) -> None:
         self.env, self.num_outcomes, self.num_actions = env, count, env.num_actions
+        self.num_players, self.zero_sum, self.max_return = (
+            env.num_players,
+            env.zero_sum,
+            env.max_return,
+        )
 
     def init(self, key: Array) -> State:
         return self.wrap(self.env.init(key))

@@ -34,8 +34,8 @@ class SearchConfig(Config):
     """The implementation that grows the tree: jaxzero's faster one, or mctx's own. Without proofs,
     both grow the same tree."""
     proofs: Literal["auto", "on", "off"] = "auto"
-    """Whether to back up proven wins, draws and losses (MCTS-Solver). With auto, trained agents do
-    and self-play does not. Not for MuZero."""
+    """Whether to back up proven wins, draws and losses (MCTS-Solver). With auto, trained agents do,
+    unless they keep a value for each player, and self-play does not. Not for MuZero."""
     chance_samples: Count = 64
     """Upper bound on the outcomes sampled for each move, in a game that cannot list its chance
     outcomes. Not for MuZero."""
@@ -65,7 +65,7 @@ class SearchConfig(Config):
     leaves: Leaves = 0
     """Number of leaves of a tree that PUCT search evaluates in each call of the network, by virtual
     loss. With 0, `play` and `engine` choose it, and other searches take one leaf at a time. A game
-    with chance always takes one."""
+    with chance, or with a value for each player, always takes one."""
     sensible_moves: bool = False
     """Whether to try only the game's `sensible_moves`, which in Go leave one's own eyes unfilled.
     Not for MuZero."""

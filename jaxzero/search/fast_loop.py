@@ -69,6 +69,7 @@ def fast_loop(
     select_interior: mctx.InteriorActionSelectionFn,
     inherited: mctx.Tree | None = None,
     proofs: Proofs | None = None,
+    root_values: Array | None = None,
 ) -> mctx.LoopFn:
     """Returns a `loop_fn` for a call of `mctx.search` that has no `max_depth`.
 
@@ -83,6 +84,8 @@ def fast_loop(
             reaches its first unused node, so that all the trees become full together.
         proofs: If it is given, no simulation goes where the result is already proven, and a lane
             whose root is solved is idle from then on.
+        root_values: The values that `model.root_fn` gave, which are needed if it gives one for each
+            player. mctx is then given `model.for_mctx(root)`.
     """
 
     def loop(
@@ -95,7 +98,7 @@ def fast_loop(
         unproven = unknown_bounds((batch, num_actions)) if proofs else None
 
         if inherited is None:
-            root = _make_root(tree, model)._replace(bounds=unproven)
+            root = _make_root(tree, model, root_values)._replace(bounds=unproven)
             layout = _layout_of(root)
             rows = jnp.zeros((size, batch, layout.words), jnp.uint32)
             paths = empty_path_table(batch, size, num_actions)
@@ -128,7 +131,9 @@ def fast_loop(
             embedding = grouping.split([array[parent, lanes] for array in tables.embeddings])
             step, embedding = model.recurrent_fn(params, expand_key, action, embedding)
             leaf = make_leaf(index, step, parent, action)
-            leaf = leaf._replace(chance=model.is_chance(embedding), bounds=unproven)
+            leaf = leaf._replace(
+                chance=model.is_chance(embedding), bounds=unproven, seat=model.seat(embedding)
+            )
             report = backup.make_report(leaf, leaf.value)
             entry = _Tables(
                 rows=layout.pack(leaf),
@@ -163,17 +168,16 @@ def fast_loop(
     return loop
 
 
-def _make_root(tree: mctx.Tree, model: Model) -> Node:
+def _make_root(tree: mctx.Tree, model: Model, values: Array | None) -> Node:
     """Returns the roots `[B, ...]` of trees that have had no simulations yet."""
-    zeros, no_parent = jnp.zeros(len(tree.parents)), tree.parents[:, ROOT]
+    values = tree.raw_values[:, ROOT] if values is None else values
+    zeros, no_parent = jnp.zeros(values.shape), tree.parents[:, ROOT]
     prediction = mctx.RecurrentFnOutput(
-        reward=zeros,
-        discount=zeros,
-        prior_logits=tree.children_prior_logits[:, ROOT],
-        value=tree.raw_values[:, ROOT],
+        reward=zeros, discount=zeros, prior_logits=tree.children_prior_logits[:, ROOT], value=values
     )
-    chance = model.is_chance(jax.tree.map(lambda x: x[:, ROOT], tree.embeddings))
-    return make_leaf(ROOT, prediction, parent=no_parent, action=no_parent)._replace(chance=chance)
+    embedding = jax.tree.map(lambda x: x[:, ROOT], tree.embeddings)
+    root = make_leaf(ROOT, prediction, parent=no_parent, action=no_parent)
+    return root._replace(chance=model.is_chance(embedding), seat=model.seat(embedding))
 
 
 def _compute_frontiers(nodes: Node, tree: mctx.Tree, selection: Selection, key: Array) -> Node:

@@ -10,18 +10,22 @@ from jax import Array
 
 from jaxzero._utils.aliases import Params, PyTree
 from jaxzero._utils.masks import MASKED, mask_logits
-from jaxzero._utils.trees import select
+from jaxzero._utils.trees import select, zero_where
 from jaxzero.envs.base import Env, State, has_chance
 from jaxzero.envs.batched import BatchedEnv, awaits_chance, unpaid
 from jaxzero.envs.hints import sensible_actions
 from jaxzero.envs.ownership import has_ownership, with_score
+from jaxzero.envs.planning import in_turn_order, needs_value_per_player, of_seat
 from jaxzero.errors import UserError
 from jaxzero.networks.base import Apply
 from jaxzero.search.chance import SampledChanceEnv
 from jaxzero.search.config import SearchConfig
 
 Evaluator = Callable[[Params, Array, State], tuple[Array, Array]]
-"""A function `(params, key, states) -> (logits [B, A], values [B])`, for the player to move."""
+"""A function `(params, key, states) -> (logits [B, A], values [B])`, for the player to move.
+
+If the game needs a value for each player, the values are `[B, P]`, from the player to move on.
+"""
 
 
 class Model(NamedTuple):
@@ -33,6 +37,16 @@ class Model(NamedTuple):
     """The function `(params, key, actions, embeddings) -> (RecurrentFnOutput, embeddings)`."""
     is_chance: Callable[[PyTree], Array | None] = lambda embedding: None
     """The function that marks the chance nodes among embeddings, or gives `None` without chance."""
+    seat: Callable[[PyTree], Array | None] = lambda embedding: None
+    """The function that gives the player to move, if the model has a value for each player.
+
+    Its rewards, discounts and values are then `[B, P]`, by seat. Otherwise this gives `None`.
+    """
+
+    def for_mctx(self, root: mctx.RootFnOutput) -> mctx.RootFnOutput:
+        """Returns roots from `root_fn` with only the value of the player to move."""
+        seat = self.seat(root.embedding)
+        return root if seat is None else root.replace(value=of_seat(root.value, seat))
 
 
 def apply_temperature(logits: Array, config: SearchConfig) -> Array:
@@ -82,16 +96,16 @@ def scored_reward(env: Env, config: SearchConfig, mover: Array, after: State) ->
 def game_model(env: Env, evaluate: Evaluator, config: SearchConfig, discount: float = 1.0) -> Model:
     """Returns the model that follows the true rules of `env`, and whose embeddings are its states.
 
-    Rewards and values are for the player to move, in units of `env.max_return`.
+    Rewards and values are in units of `env.max_return`.
     """
     if not env.random_steps:
-        return _explicit_model(env, evaluate, discount, env.max_return)
+        return _explicit_model(env, evaluate, discount)
 
     def evaluate_unwrapped(params: Params, key: Array, state: State) -> tuple[Array, Array]:
         return evaluate(params, key, SampledChanceEnv.unwrap(state))
 
     wrapped = SampledChanceEnv(env, config.outcomes_drawn)
-    model = _explicit_model(wrapped, evaluate_unwrapped, discount, env.max_return)
+    model = _explicit_model(wrapped, evaluate_unwrapped, discount)
 
     def root_fn(params: Params, key: Array, state: State) -> mctx.RootFnOutput:
         return model.root_fn(params, key, jax.vmap(SampledChanceEnv.wrap)(state))
@@ -99,12 +113,26 @@ def game_model(env: Env, evaluate: Evaluator, config: SearchConfig, discount: fl
     return model._replace(root_fn=root_fn)
 
 
-def _explicit_model(env: Env, evaluate: Evaluator, discount: float, max_return: float) -> Model:
+def _explicit_model(env: Env, evaluate: Evaluator, discount: float) -> Model:
     """Returns the model of a game that has no chance, or that lists its chance outcomes."""
+    per_player, max_return = needs_value_per_player(env), env.max_return
+
+    def result_for(mover: Array, after: State) -> tuple[Array, Array]:
+        return (
+            (after.rewards, jnp.ones_like(after.rewards))
+            if per_player
+            else mover_view(mover, after)
+        )
+
+    def discount_where(counts: Array) -> Array:
+        """Returns the discount where `counts` `[B]` is true, or else 1, to multiply values by."""
+        discounts = jnp.where(counts, discount, 1)
+        return discounts[:, None] if per_player else discounts
 
     def evaluate_player_node(params: Params, key: Array, state: State) -> tuple[Array, Array]:
         logits, value = evaluate(params, key, state)
-        value = jnp.where(state.finished, 0, value.astype(jnp.float32))
+        value = zero_where(state.finished, value.astype(jnp.float32))
+        value = in_turn_order(value, -state.player) if per_player else value
         return mask_logits(logits, state.legal), value
 
     def evaluate_any_node(params: Params, key: Array, state: State) -> tuple[Array, Array]:
@@ -112,12 +140,12 @@ def _explicit_model(env: Env, evaluate: Evaluator, discount: float, max_return: 
         draw_key, evaluate_key = jax.random.split(key)
         sample = BatchedEnv(env).after_chance(unpaid(state), draw_key)
         logits, value = evaluate_player_node(params, evaluate_key, sample)
-        reward, sign = mover_view(state.player, sample)
+        reward, sign = result_for(state.player, sample)
         chances = jax.vmap(env.chances)(state)
         chance_logits = mask_logits(jnp.log(chances), chances > 0)
         width = max(env.num_actions, env.num_outcomes)
         logits, chance_logits = _pad_logits(logits, width), _pad_logits(chance_logits, width)
-        value = reward / max_return + sign * value * jnp.where(awaits_chance(state), discount, 1)
+        value = reward / max_return + sign * value * discount_where(awaits_chance(state))
         return select(awaits_chance(state), chance_logits, logits), value
 
     def root_fn(params: Params, key: Array, state: State) -> mctx.RootFnOutput:
@@ -137,19 +165,21 @@ def _explicit_model(env: Env, evaluate: Evaluator, discount: float, max_return: 
             after_outcome = jax.vmap(env.chance_step)(unpaid(parent), action)
             child = select(awaits_chance(parent), after_outcome, child)
             # A move and the chance outcomes that follow it are discounted once, together.
-            edge_discount = jnp.where(awaits_chance(child), 1, discount)
-        reward, sign = mover_view(parent.player, child)
+            edge_discount = discount_where(~awaits_chance(child))
+        reward, sign = result_for(parent.player, child)
         child = select(parent.finished, parent, child)
         prediction = root_fn(params, evaluate_key, child)
         output = mctx.RecurrentFnOutput(
-            reward=jnp.where(parent.finished, 0, reward / max_return),
-            discount=jnp.where(child.finished, 0, edge_discount * sign),
+            reward=zero_where(parent.finished, reward / max_return),
+            discount=zero_where(child.finished, edge_discount * sign),
             prior_logits=prediction.prior_logits,
             value=prediction.value,
         )
         return output, child
 
     model = Model(root_fn, recurrent_fn)
+    if per_player:
+        model = model._replace(seat=lambda state: jnp.maximum(state.player, 0))
     return model._replace(is_chance=awaits_chance) if env.num_outcomes else model
 
 

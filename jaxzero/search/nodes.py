@@ -12,14 +12,19 @@ import mctx
 from jax import Array
 
 from jaxzero._utils.aliases import PyTree
+from jaxzero.envs.planning import of_seat
 
 ROOT = mctx.Tree.ROOT_INDEX
+BY_PLAYER = ("raw_value", "value", "reward", "discount")
 
 
 class Node(NamedTuple):
     """The statistics of one node. In a batch of nodes, every field has further leading axes.
 
     Values are for the player to move at the node. An edge has the index `node * A + action`.
+
+    If the game needs a value for each of its `P` players, then `q` is `[P, A]`, and the values, the
+    reward and the discount are `[P]`, by seat. Each player then maximises their own (max-n search).
     """
 
     logits: Array
@@ -48,6 +53,29 @@ class Node(NamedTuple):
     """Whether this is a chance node. It is `None` in a game without chance."""
     bounds: Array | None = None
     """`[A, 2, 2]`: each action's proven bounds, as in `proofs.py`, or `None` without proofs."""
+    seat: Array | None = None
+    """The player to move, if there is a value for each player, and otherwise `None`."""
+
+    def seen_by(self, seat: Array | None) -> "Node":
+        """Returns the node with only the values of the player in `seat`, if it has others."""
+        if seat is None:
+            return self
+        own = {name: of_seat(getattr(self, name), seat) for name in BY_PLAYER}
+        return self._replace(q=of_seat(self.q.swapaxes(-1, -2), seat[..., None]), seat=None, **own)
+
+
+class PlayerValues(NamedTuple):
+    """The `extra_data` of an `mctx.Tree` that has a value for each of `P` players, by seat.
+
+    The tree's own arrays hold those of the player who moves at a node or takes an edge.
+    """
+
+    rewards: Array
+    """`[B, N, P]`: the rewards on the edge into each node."""
+    values: Array
+    """`[B, N, P]`: the search's values of each node."""
+    q: Array
+    """`[B, N, P, A]`: the Q-values of each node's actions."""
 
 
 class ProvenBounds(NamedTuple):
@@ -64,7 +92,7 @@ def make_leaf(
     shape = step.prior_logits.shape
     return Node(
         logits=step.prior_logits,
-        q=jnp.zeros(shape),
+        q=jnp.zeros((*step.value.shape, shape[1])),
         child_visits=jnp.zeros(shape, jnp.int32),
         frontier=jnp.broadcast_to(index * shape[1] + jnp.arange(shape[1]), shape),
         raw_value=step.value,
@@ -176,6 +204,12 @@ def to_tree(start: mctx.Tree, nodes: Node, embeddings: PyTree) -> mctx.Tree:
     used = nodes.visits > 0
     parents = jnp.where(used, nodes.parent, size)
     edges = jnp.arange(batch)[:, None], parents[:, 1:], nodes.action[:, 1:]
+    extra_data = start.extra_data if nodes.bounds is None else ProvenBounds(nodes.bounds)
+    for_parent = nodes
+    if nodes.seat is not None:
+        extra_data = PlayerValues(nodes.reward, nodes.value, nodes.q)
+        for_parent = nodes.seen_by(jnp.take_along_axis(nodes.seat, nodes.parent, axis=1))
+        nodes = nodes.seen_by(nodes.seat)
     return start.replace(
         node_visits=nodes.visits,
         raw_values=nodes.raw_value,
@@ -185,11 +219,11 @@ def to_tree(start: mctx.Tree, nodes: Node, embeddings: PyTree) -> mctx.Tree:
         children_index=start.children_index.at[edges].set(jnp.arange(1, size)),
         children_prior_logits=nodes.logits,
         children_visits=nodes.child_visits,
-        children_rewards=start.children_rewards.at[edges].set(nodes.reward[:, 1:]),
-        children_discounts=start.children_discounts.at[edges].set(nodes.discount[:, 1:]),
-        children_values=start.children_values.at[edges].set(nodes.value[:, 1:]),
+        children_rewards=start.children_rewards.at[edges].set(for_parent.reward[:, 1:]),
+        children_discounts=start.children_discounts.at[edges].set(for_parent.discount[:, 1:]),
+        children_values=start.children_values.at[edges].set(for_parent.value[:, 1:]),
         embeddings=embeddings,
-        extra_data=start.extra_data if nodes.bounds is None else ProvenBounds(nodes.bounds),
+        extra_data=extra_data,
     )
 
 

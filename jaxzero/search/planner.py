@@ -12,15 +12,16 @@ from jaxzero._utils.aliases import Observation, Params, PyTree
 from jaxzero._utils.masks import highest
 from jaxzero._utils.memory import require_room, size_in_bytes
 from jaxzero._utils.trees import batch_size
-from jaxzero.envs.base import Env, State, has_chance, require_plannable, state_spec
+from jaxzero.envs.base import Env, State, has_chance, state_spec
 from jaxzero.envs.batched import BatchedEnv
+from jaxzero.envs.planning import needs_value_per_player, require_plannable
 from jaxzero.errors import UserError
 from jaxzero.networks.base import Apply
 from jaxzero.search.config import SearchConfig
 from jaxzero.search.fast_loop import fast_loop
 from jaxzero.search.leaves import LeafBatchSearch, leaf_batch_loop
 from jaxzero.search.model import Model, network_model
-from jaxzero.search.nodes import ROOT, from_tree
+from jaxzero.search.nodes import ROOT, PlayerValues, from_tree
 from jaxzero.search.own_policy import MctxPolicy, restrict_to_legal
 from jaxzero.search.paths import WINDOW
 from jaxzero.search.policies import gumbel_policy, puct_policy
@@ -68,6 +69,8 @@ class Plan(NamedTuple):
     """The batch of search trees."""
     inherited: Array | None = None
     """int32 `[B]`: the number of root visits kept from the last search, or `None` without reuse."""
+    values: Array | None = None
+    """float32 `[B, P]`: each seat's Q-value of `best`, in a search with a value per player."""
 
 
 Planner = Callable[[Params, Array, State, mctx.Tree | None], Plan]
@@ -88,12 +91,14 @@ def make_planner(
     """Makes a planner that runs Monte Carlo tree search on a game's true rules, as AlphaZero does.
 
     The planner masks illegal actions at every node, and handles extra turns, chance and finished
-    games.
+    games. With more than two players, or two whose rewards do not cancel, it keeps a value for each
+    player, and each maximises their own (max-n search).
 
     Args:
         env: The game, which must have perfect information.
         apply: The network, as a function `(params, observations) -> (logits [B, A], values [B])`.
-            The values are for the player to move, in units of `env.max_return`.
+            The values are for the player to move, in units of `env.max_return`. For max-n search
+            they are `[B, P]`: that player's, and then the following seats'.
         config: The search's settings.
         discount: The discount per move.
         policy: A policy from mctx, with its settings bound, to use in place of `config.policy`. It
@@ -106,7 +111,8 @@ def make_planner(
 
     Raises:
         UserError: If the game cannot be searched. It is also raised if mctx's own loop or a
-            `policy` is combined with chance, tree reuse or proofs, which need jaxzero's loop.
+            `policy` is combined with chance, tree reuse, proofs or max-n search, which need
+            jaxzero's loop. Max-n search has neither tree reuse nor proofs.
 
     Example:
         >>> import jaxzero as jz
@@ -119,7 +125,9 @@ def make_planner(
         >>> plan.action.shape, plan.policy.shape
         ((4,), (4, 9))
     """
-    require_plannable(env, "tree search")
+    require_plannable(env, "tree search", any_players=True)
+    if needs_value_per_player(env):
+        _require_max_n(env, config, policy)
     if (config.loop == "mctx" or policy is not None) and has_chance(env):
         raise UserError(
             f"{env.name} has chance, which mctx's own loop cannot search; "
@@ -155,6 +163,17 @@ def make_planner(
     return plan
 
 
+def _require_max_n(env: Env, config: SearchConfig, policy: MctxPolicy | None) -> None:
+    unsupported = {
+        "use loop 'fast'": config.loop == "mctx",
+        "give no policy of your own": policy is not None,
+        "turn reuse off": config.reuse,
+        "set proofs to 'auto'": config.proofs == "on",
+    }
+    if fixes := [fix for fix, is_asked in unsupported.items() if is_asked]:
+        raise UserError(f"a search of {env.name} keeps a value for each player; {fixes[0]}")
+
+
 def run_search(
     model: Model,
     config: SearchConfig,
@@ -187,12 +206,13 @@ def run_search(
         ) -> mctx.LoopFn:
             if config.loop == "mctx":
                 return jax.lax.fori_loop
-            if config.leaves > 1 and model.is_chance(root.embedding) is None:
+            is_plain = model.is_chance(root.embedding) is None and root.value.ndim == 1
+            if config.leaves > 1 and is_plain:
                 return leaf_batch_loop(params, LeafBatchSearch(model, config, proofs), subtrees)
-            return fast_loop(params, model, at_root, interior, subtrees, proofs)
+            return fast_loop(params, model, at_root, interior, subtrees, proofs, root.value)
 
         built_in = {"gumbel": gumbel_policy, "puct": puct_policy}[config.policy]
-        output = built_in(params, key, root, model.recurrent_fn, make_loop, config)
+        output = built_in(params, key, model.for_mctx(root), model.recurrent_fn, make_loop, config)
     else:
         output = policy(params, key, root, model.recurrent_fn, invalid_actions=~legal)
     return make_plan(output, legal.shape[1], subtrees, proofs)
@@ -222,7 +242,10 @@ def make_plan(
     best, value = jnp.argmax(finalists, axis=1), jnp.max(finalists, axis=1)
     if proofs is not None:
         action = jnp.where(allowed[jnp.arange(len(action)), action], action, best)
-    return Plan(action, best, policy, value, q, tree, inherited)
+    values = None
+    if isinstance(tree.extra_data, PlayerValues):
+        values = tree.extra_data.q[jnp.arange(len(best)), ROOT, :, best]
+    return Plan(action, best, policy, value, q, tree, inherited, values)
 
 
 def check_plan(plan: object, batch: int, env: Env, config: SearchConfig) -> None:
@@ -231,6 +254,8 @@ def check_plan(plan: object, batch: int, env: Env, config: SearchConfig) -> None
         raise UserError(f"the planner gives a {type(plan).__name__}; return a jaxzero.Plan")
     each, per_action = (batch,), (batch, env.num_actions)
     shapes = {"action": each, "best": each, "policy": per_action, "value": each, "q": per_action}
+    if needs_value_per_player(env):
+        shapes["values"] = (batch, env.num_players)
     for name, wanted in shapes.items():
         if (found := getattr(getattr(plan, name), "shape", None)) != wanted:
             raise UserError(f"the planner's {name} has shape {found}; make it {wanted}")
@@ -265,6 +290,8 @@ def tree_bytes(env: Env, config: SearchConfig, latent: PyTree = None) -> int:
     edges = max(env.num_actions, config.outcomes_drawn if env.random_steps else env.num_outcomes)
     embedding_bytes = size_in_bytes(state_spec(env) if latent is None else latent)
     edge_bytes = EDGE_BYTES + PROOF_BYTES if config.proofs == "on" else EDGE_BYTES
+    if needs_value_per_player(env):
+        edge_bytes += 8 * env.num_players
     return (config.simulations + 1) * (2 * embedding_bytes + edge_bytes * edges + 2 * WINDOW)
 
 

@@ -69,5 +69,6 @@ class Selection:
         return jnp.where(node.chance, select_outcome(node, noise), action)
 
     def _apply_rule(self, rule: Callable[[mctx.Tree], Array], node: Node) -> Array:
+        node = node.seen_by(node.seat)
         invalid_actions, extra_data = self.tree.root_invalid_actions, self.tree.extra_data
         return jax.vmap(rule)(jax.vmap(single_node_tree)(node, invalid_actions, extra_data))

@@ -12,7 +12,7 @@ from jaxzero.algorithms.config import EvaluationConfig
 from jaxzero.algorithms.state import TrainState
 from jaxzero.config.base import blaming
 from jaxzero.evaluation.arena import play_matches, require_playable, usual_opening_moves
-from jaxzero.exact.enumeration import exploitable_tree
+from jaxzero.exact.exploitability import usual_measure
 from jaxzero.runs.agents import make_agent
 
 
@@ -47,7 +47,7 @@ class Evaluator:
             with blaming("evaluation.games"):
                 players = [learner._replace(params=shapes.shared.params), *self._opponents.values()]
                 require_playable(first.env, list(filter(None, players)), config.games)
-        self._tree = exploitable_tree(first.env) if config.every else None
+        self._nash_conv = usual_measure(first.env, quick=True) if config.every else None
 
     def agent(self, index: int, simulations: int | None) -> Agent:
         """Returns the agent of the run at `index`, without weights. It is built only once."""
@@ -71,10 +71,10 @@ class Evaluator:
         for name, match in zip(self._opponents, matches, strict=True):
             if env.num_players > 1:
                 scores[f"score/{name}"] = match.score
-            if env.num_players == 1 or env.max_return != 1:
+            if env.num_players != 2 or env.max_return != 1 or not env.zero_sum:
                 scores[f"return/{name}"] = match.mean_return
-        if self._tree is not None:
-            scores["nash_conv"] = self._tree.nash_conv(self._tree.policy_of(learner))
+        if self._nash_conv is not None:
+            scores["nash_conv"] = self._nash_conv(learner)
         return scores | {"evaluation_seconds": time.perf_counter() - start}
 
 

@@ -16,6 +16,8 @@ from jaxzero._utils.random_keys import unwrap_keys, wrap_keys
 from jaxzero.algorithms.base import Metrics, merge_metrics
 from jaxzero.algorithms.state import Clock, TrainState
 from jaxzero.algorithms.stepwise import Stepwise
+from jaxzero.envs.emulator import Emulator
+from jaxzero.envs.hosted import hosting
 from jaxzero.training.emulation import HostPhase, emulating
 from jaxzero.training.job import Job
 
@@ -42,9 +44,13 @@ def start_phases(
 
             yield {"play_and_learn": play_and_learn}, unwrap_keys(state)
     else:
-        started = _compile_phases(job, saved)
+        phases, state = _compile_phases(job, saved)
         saved.clear()
-        yield started
+        if not isinstance(env := job.algorithm.env, Emulator):
+            yield phases, state
+            return
+        with hosting(env) as host:
+            yield {name: host.reporting_errors(phase) for name, phase in phases.items()}, state
 
 
 def _compile_phases(

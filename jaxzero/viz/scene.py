@@ -11,6 +11,10 @@ from rich.text import Text
 COLOURS = {
     "first": "#e5534b",
     "second": "#f2c53d",
+    "third": "#6cb0f5",
+    "fourth": "#6cc98a",
+    "fifth": "#f4f1ea",
+    "sixth": "#aab2bf",
     "yellow": "#f2c53d",
     "blue": "#6cb0f5",
     "white": "#f4f1ea",
@@ -20,9 +24,9 @@ COLOURS = {
     "black": "#17181c",
 }
 """The colours that a cell can have, by name."""
-SEATS = ("first", "second")
-"""The names of the two players, which are also the names of their colours."""
-MARKS = dict(zip(SEATS, "XO", strict=True))
+SEATS = ("first", "second", "third", "fourth", "fifth", "sixth")
+"""The names of the first players, which are also the names of their colours."""
+MARKS = dict(zip(SEATS, "XOZSHV", strict=True))
 """The letters for the players' stones in a terminal, which may have no colours."""
 STONE_MARKS = MARKS | {"black": "X", "white": "O"}
 INK = "#1c2333"
@@ -41,8 +45,8 @@ class Cell(NamedTuple):
     colour: str = ""
     """The colour of its stone or card, or an empty string for none.
 
-    It is `first` or `second` for a player's colour, or else `yellow`, `blue`, `white`, `green`,
-    `red`, `grey` or `black`.
+    It is `first`, `second` and so on to `sixth` for a player's colour, or else `yellow`, `blue`,
+    `white`, `green`, `red`, `grey` or `black`.
     """
     action: int | None = None
     """The action that a click on the cell plays, if that action is legal."""
@@ -83,12 +87,21 @@ class Grid(NamedTuple):
     """The coordinate of each row, from the top."""
     column_labels: Sequence[str] = ()
     """The coordinate of each column, from the left."""
-    sides: tuple[str, str] = SEATS
-    """The colours of the first and the second player, by which `play` tells a person theirs."""
+    sides: tuple[str, ...] = SEATS
+    """The colour of each player, by which `play` tells a person theirs."""
 
 
 Scene = Sequence[Grid]
 """A position as one player sees it."""
+
+
+def seat_name(seat: int) -> str:
+    """Returns the ordinal of a seat that is counted from 0, such as `first` or `7th`."""
+    if seat < len(SEATS):
+        return SEATS[seat]
+    number = seat + 1
+    suffix = "th" if number % 100 in (11, 12, 13) else {1: "st", 2: "nd", 3: "rd"}.get(number % 10)
+    return f"{number}{suffix or 'th'}"
 
 
 def cards(title: str, *row: Cell) -> Grid:

@@ -74,12 +74,10 @@ def test_a_stored_run_cannot_name_code_to_run(call, copy, command, own_parts):
     assert "only if you name it" in err
 
 
-def test_a_game_for_three_is_sound_but_is_refused_by_name(call):
-    assert (
-        "AlphaZero cannot play Crowd: it is a 3-player game" in call("check 'my game.py:Crowd'")[1]
-    )
-    code, _, err = call("train alphazero --env 'my game.py:Crowd'")
-    assert (code, "Crowd: it is a 3-player game" in err) == (2, True)
+def test_a_game_for_three_is_sound_and_some_refuse_it_by_name(call):
+    assert json.loads(call("check 'my game.py:Crowd' --json")[1])["fits"] == ["alphazero", "ppo"]
+    code, _, err = call("train muzero --env 'my game.py:Crowd'")
+    assert (code, "MuZero cannot play Crowd: it is a 3-player game" in err) == (2, True)
 
 
 @pytest.mark.parametrize(

@@ -63,6 +63,8 @@ def test_a_form_builds_fits_and_divides_among_eight_devices(name):
     assert jax.tree.structure(jax.eval_shape(step, shapes)[0]) == jax.tree.structure(shapes)
     if algorithm.name == "deep-cfr":
         assert min(config.traversal.count, config.advantage.batch) >= 2048
+    elif algorithm.name == "ppo":
+        assert config.self_play.lanes == 4096
     elif not algorithm.env.emulated:
         assert config.self_play.lanes == 4096
         assert config.learn.batch * getattr(config, "sequence", 1) >= 4096

@@ -27,6 +27,7 @@ CASES = {
     ),
     "rainbow": ("rainbow", SIZES | {"learn": LEARN}),
     "recurrent-dqn": ("dqn-catch-memory", SIZES | {"learn": LEARN | {"sequence": 4}}),
+    "ppo": ("ppo-kuhn-3", {"network": HALF | {"memory": 16}, "self_play": {"lanes": 64}}),
     "deep-cfr": ("deep-cfr-leduc", FITTING | {"traversal": {"count": 64, "frontier": 64}}),
     "deep-cfr-outcome": ("deep-cfr-lost-cities", FITTING | {"env": "lost-cities-small"}),
 }

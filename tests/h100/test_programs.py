@@ -41,7 +41,7 @@ def test_a_simulation_never_waits_for_the_host(case):
 @pytest.mark.parametrize(
     ("case", "phase"),
     [
-        *(compiled_once(case, "learn") for case in CASES if "cfr" not in case),
+        *(compiled_once(case, "learn") for case in CASES if "cfr" not in case and case != "ppo"),
         compiled_once("rainbow", "update"),
         compiled_once("rainbow", "self_play"),
         compiled_once("deep-cfr", "advantage"),

@@ -12,7 +12,7 @@ from jaxzero.playing.human_game import HumanGame
 from jaxzero.playing.terminal import play_in_terminal
 from tests.support import Endless
 
-FOR_TWO = [game.name for game in GAMES if game.num_players == 2]
+FOR_SEVERAL = [game.name for game in GAMES if game.num_players > 1]
 
 
 @pytest.fixture
@@ -65,7 +65,7 @@ def test_several_games_swap_the_seats_and_add_up(play):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("env", FOR_TWO)
+@pytest.mark.parametrize("env", FOR_SEVERAL)
 def test_every_game_for_two_is_played_to_its_end(env, capsys, monkeypatch):
     luck = np.random.default_rng(0)
 

@@ -26,14 +26,15 @@ from jaxzero.algorithms.alphazero.ownership import (
 )
 from jaxzero.algorithms.base import Metrics, names_of_own
 from jaxzero.config.base import SettingError, blaming
-from jaxzero.envs.base import Env, require_plannable
+from jaxzero.envs.base import Env
 from jaxzero.envs.hints import defines
+from jaxzero.envs.planning import needs_value_per_player, require_plannable, value_shape
 from jaxzero.errors import UserError
 from jaxzero.games.registry import resized_env
 from jaxzero.networks.base import Network, check_network
 from jaxzero.search.planner import Planner, make_planner
 
-require_fit = functools.partial(require_plannable, planner="AlphaZero")
+require_fit = functools.partial(require_plannable, planner="AlphaZero", any_players=True)
 
 
 def alphazero(
@@ -53,9 +54,11 @@ def alphazero(
     its networks (no BatchNorm). The first three are settings.
 
     Args:
-        env: A game of perfect information, for one player or zero-sum for two.
+        env: A game of perfect information, for any number of players.
         config: The settings; by default, those of `AlphaZeroConfig()`.
-        network: A network from observations to logits `[B, A]` and values `[B]`.
+        network: A network from observations to logits `[B, A]` and values `[B]`. With more than
+            two players, or two whose rewards do not cancel, it gives values `[B, P]`: the current
+            player's, and then the following seats'.
         loss: A function like `policy_value_loss`.
         optimizer: An optax optimiser at its peak rate, whose updates the config's schedule scales.
         planner: The search of self-play, like those that `make_planner` makes.
@@ -77,6 +80,8 @@ def alphazero(
     common.require_capacity(config.replay.capacity, lanes, span, f"a game of {env.name}")
     if config.gating.every and env.num_players == 1:
         raise SettingError("gating.every", f"{env.name} has one player, so no match; set it to 0")
+    if config.gating.every and needs_value_per_player(env):
+        raise SettingError("gating.every", f"{env.name} is not zero-sum for two; set it to 0")
     own_parts = names_of_own(
         env, network=network, loss=loss, optimizer=optimizer, planner=planner, targets=targets
     )
@@ -93,7 +98,7 @@ def alphazero(
     if common.named_at_end(targets) and env.max_moves > MAX_WAIT:
         raise UserError(f"an at_end target needs games of at most {MAX_WAIT} moves; drop it")
     if network is not None:
-        check_network(network, env)
+        check_network(network, env, value_shape(env))
     elif loss is None and config.network.predicts_ownership:
         loss, targets = _loss_with_ownership(env, config), ownership_targets(env) | targets
     network, discount = network or common.make_network(env, config.network), config.discount

@@ -3,8 +3,12 @@
 A value target is a lambda return, `target[t] = value[t] + link[t] * target[t + 1]`. Self-play
 stores both terms. When the game ends, the sum is written back over `value`, and `link` becomes 0.
 The position is then settled, and only settled positions are sampled.
+
+If the game needs a value for each player, the terms are by seat. Settling puts them in turn order,
+from the position's `mover` on, and that becomes 0 too.
 """
 
+import functools
 from collections.abc import Mapping
 
 import jax
@@ -19,12 +23,13 @@ from jaxzero.algorithms.alphazero.config import AlphaZeroConfig
 from jaxzero.algorithms.alphazero.ownership import unknown_owners
 from jaxzero.algorithms.common import Examples, Target
 from jaxzero.envs.base import Env
+from jaxzero.envs.planning import in_turn_order, needs_value_per_player, value_shape
 from jaxzero.errors import UserError
 from jaxzero.networks.base import Network
 from jaxzero.replay.ring import Ring
 from jaxzero.search.model import scored_reward
 
-BOOKKEEPING = ("link", "last")
+BOOKKEEPING = ("link", "last", "mover")
 """The fields that only serve to settle the rest. `last` marks the end of a game or piece."""
 
 MAX_WAIT = 512
@@ -34,6 +39,9 @@ MAX_WAIT = 512
 def example_spec(env: Env, targets: Mapping[str, Target]) -> Examples:
     """Returns the shapes of one stored example."""
     spec = common.position_spec(env) | {"link": common.scalar_spec(jnp.float32)}
+    if needs_value_per_player(env):
+        spec["value"] = jax.ShapeDtypeStruct(value_shape(env), jnp.float32)
+        spec["mover"] = common.scalar_spec(jnp.int16)
     if common.named_at_end(targets):
         spec["last"] = common.scalar_spec(bool)
     return spec | common.target_specs(env, targets, taken=[*spec, *BOOKKEEPING])
@@ -47,6 +55,10 @@ def with_return_terms(
     # then the search's value alone.
     cut = step.extras.explored | (closed & ~step.after.terminated)
     share = jnp.where(cut, 1.0, config.search_value_share)
+    if needs_value_per_player(env):
+        rewards, link = step.after.rewards / env.max_return, config.discount * jnp.abs(step.sign)
+        values = share[:, None] * step.extras.plan.values + (1 - share[:, None]) * rewards
+        return example | {"value": values, "link": (1 - share) * link, "mover": step.now.player}
     reward = scored_reward(env, config.search, step.now.player, step.after.state)
     value = share * example["value"] + (1 - share) * (reward / env.max_return)
     return example | {"value": value, "link": (1 - share) * (config.discount * step.sign)}
@@ -63,9 +75,17 @@ def settle(ring: Ring, unsettled: Array, span: int, targets: Mapping[str, Target
     `unsettled` `[lanes]` says how many of the newest items belong to a game still in progress.
     """
     newest, waiting = ring.newest(span), jnp.arange(span)[::-1] < unsettled[:, None]
-    value = common.discounted_sums(newest["value"].T, newest["link"].T, jnp.zeros(ring.lanes)).T
-    value, link = jnp.where(waiting, newest["value"], value), waiting * newest["link"]
-    changes = {"value": value, "link": link}
+    terms = newest["value"].T  # Any axis of players now comes before those of time and lanes.
+    sums = functools.partial(
+        common.discounted_sums, discounts=newest["link"].T, last=jnp.zeros(ring.lanes)
+    )
+    changes = {"link": waiting * newest["link"]}
+    if "mover" in newest:
+        values = in_turn_order(jax.vmap(sums)(terms).T, newest["mover"])
+        changes["value"] = jnp.where(waiting[..., None], newest["value"], values)
+        changes["mover"] = waiting * newest["mover"]
+    else:
+        changes["value"] = jnp.where(waiting, newest["value"], sums(terms).T)
     for name in common.named_at_end(targets):
         ends = jax.lax.cummin(jnp.where(newest["last"], jnp.arange(span), span - 1), 1, True)
         changes[name] = jax.tree.map(lambda x, ends=ends: x[ring.lane_numbers, ends], newest[name])
@@ -83,8 +103,8 @@ def load_examples(ring: Ring, examples: Mapping[str, np.ndarray]) -> Ring:
     """Returns a ring that holds just `examples`, which are like those of `settled_examples`."""
     if "last" in examples:
         raise UserError("it holds the games of MuZero or DQN; export a run of AlphaZero")
-    count = np.size(examples.get("value", ()))
-    settled = {"link": np.zeros(count), "last": np.ones(count)}
+    count = common.example_count(examples, "value")
+    settled = {"link": np.zeros(count), "last": np.ones(count), "mover": np.zeros(count)}
     unknown = unknown_owners(common.item_spec(ring), count)
     return jax.jit(Ring.refill)(ring, common.fit_to_ring(ring, {**unknown, **examples, **settled}))
 
@@ -98,6 +118,7 @@ def policy_value_loss(
         network: A network that gives logits `[B, A]` and values `[B]`.
         params: Its weights.
         examples: `observation` `[B, ...]`, `legal` and `policy` `[B, A]`, and `value` `[B]`.
+            If there is a value for each player, both values are `[B, P]`.
         value_weight: The weight of the value loss.
 
     Returns:
@@ -114,5 +135,6 @@ def output_losses(
     log_prior = jax.nn.log_softmax(mask_logits(logits, examples["legal"]))
     policy_loss = -jnp.sum(examples["policy"] * jnp.where(examples["legal"], log_prior, 0), axis=1)
     value_loss = jnp.square(value - examples["value"])
+    value_loss = value_loss.mean(axis=1) if value.ndim == 2 else value_loss
     losses = policy_loss + value_weight * value_loss
     return losses, {"policy_loss": policy_loss, "value_loss": value_loss}

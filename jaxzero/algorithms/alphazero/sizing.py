@@ -14,6 +14,7 @@ from jaxzero.algorithms.common.scaling import Sizes, fill_device, largest_batch
 from jaxzero.algorithms.common.sizing import LONG_GAME, most_lanes, power_of_two, ring_capacity
 from jaxzero.envs.base import Env, has_chance, observation_spec, state_spec
 from jaxzero.envs.hints import defines
+from jaxzero.envs.ownership import has_ownership
 from jaxzero.networks.boards import board_shape
 from jaxzero.networks.config import NetworkConfig
 from jaxzero.search.planner import tree_bytes
@@ -96,7 +97,7 @@ def sized_for(env: Env) -> AlphaZeroConfig:
     if defines(env, "sensible_moves"):
         config = config.replace(search={"sensible_moves": True}, play={"sensible_moves": True})
     is_tiny = env.num_actions <= FEW_ACTIONS and not _may_have_a_board(env)
-    if is_tiny or env.num_players != 2 or env.emulated or env.hidden_information:
+    if is_tiny or env.num_players == 1 or env.emulated or env.hidden_information:
         return config
     found = survey(env)
     if not has_chance(env):
@@ -156,7 +157,7 @@ def _for_a_board(env: Env, config: AlphaZeroConfig, found: Survey) -> AlphaZeroC
     if not has_chance(env):
         config = config.replace(search={"simulations": 4})
     won_by_cells = found.won_by_cells and (defines(env, "ownership_map") or not grid.planes_first)
-    if won_by_cells or defines(env, "ownership_map"):
+    if won_by_cells or (defines(env, "ownership_map") and has_ownership(env)):
         config = config.replace(network={"ownership": True})
     if won_by_cells and not has_chance(env):
         scored = {"score_share": 0.5}

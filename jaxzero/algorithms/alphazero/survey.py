@@ -35,7 +35,7 @@ class Grid(NamedTuple):
 
 
 class Survey(NamedTuple):
-    """What random play shows of a game for two players."""
+    """What random play shows of a game for two or more players."""
 
     legal_moves: float
     """The mean number of sensible moves in a position."""

@@ -3,6 +3,7 @@
 from jaxzero.algorithms.collectives import device_count, require_divisible, sum_over_devices
 from jaxzero.algorithms.common.examples import (
     Examples,
+    example_count,
     fit_to_ring,
     flat_examples,
     item_spec,
@@ -48,6 +49,7 @@ __all__ = [
     "Transition",
     "device_count",
     "discounted_sums",
+    "example_count",
     "fault_metrics",
     "fit_to_ring",
     "flat_examples",

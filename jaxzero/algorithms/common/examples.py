@@ -98,10 +98,15 @@ def item_spec(ring: Ring) -> Examples:
     return jax.eval_shape(lambda ring: ring.layout.unpack(ring.rows[0, 0]), ring)
 
 
+def example_count(examples: Mapping[str, np.ndarray], name: str) -> int:
+    """Returns the number of rows in the array `name` of a user's examples, or 0 if it is absent."""
+    return len(np.atleast_1d(examples.get(name, ())))
+
+
 def fit_to_ring(ring: Ring, examples: Mapping[str, np.ndarray]) -> Examples:
     """Returns a user's flat `examples` as the items that `ring` stores, or raises `UserError`."""
     spec = flat_examples(item := item_spec(ring))
-    count = np.size(examples.get("value" if "value" in spec else "last", ()))
+    count = example_count(examples, "value" if "value" in spec else "last")
     if missing := sorted(spec.keys() - examples.keys()):
         raise UserError(
             f"it has no array {missing[0]!r}; export a run with the same algorithm and settings"

@@ -1,20 +1,24 @@
 """The built-in torsos and heads, by the names that a config gives them."""
 
+import math
 from collections.abc import Sequence
 
 import flax.linen as nn
 import jax
 
+from jaxzero._utils.aliases import Observation, Params
 from jaxzero._utils.trees import describe_arrays
 from jaxzero.config.base import SettingError, checked
 from jaxzero.envs.base import Env, observation_spec
+from jaxzero.envs.planning import value_shape
 from jaxzero.games import networks as game_networks
 from jaxzero.networks.base import Network
 from jaxzero.networks.boards import board_shape
 from jaxzero.networks.config import NetworkConfig
 from jaxzero.networks.grid import GridTorso, GridWithHeads
-from jaxzero.networks.heads import HeadName, TorsoWithHeads
+from jaxzero.networks.heads import HeadName, TorsoWithHeads, value_outputs
 from jaxzero.networks.lines import Lines
+from jaxzero.networks.screens import SMALLEST_SCREEN, Nature
 from jaxzero.networks.torsos import NamedTorso, ResidualMLP, ResNet
 
 TORSOS = game_networks.TORSOS | {
@@ -28,6 +32,11 @@ TORSOS = game_networks.TORSOS | {
         lambda config: ResNet(config.width, config.blocks),
         needs="[rows, columns, planes]",
         fits=lambda spec: spec.ndim == 3,
+    ),
+    "nature": NamedTorso(
+        lambda config: Nature(config.width, config.blocks, config.planes_first),
+        needs=f"with at least {SMALLEST_SCREEN} rows and columns",
+        fits=lambda spec: sum(side >= SMALLEST_SCREEN for side in spec.shape[:3]) >= 2,
     ),
     "grid": NamedTorso(GridTorso, needs="with a board, [rows, columns] or [rows, columns, planes]"),
 }
@@ -47,6 +56,9 @@ def make_network(
         config: The torso's name and size.
         heads: The outputs, in order. `"policy"` is logits `[B, A]`, `"value"` is `[B]`, and `"q"`
             is action values `[B, A]`. Values run from -1 to 1, in units of the game's `max_return`.
+            With more than two players, or two whose rewards do not cancel, `"value"` is `[B, P]`:
+            the current player's, and then the following seats'. `"unbounded_value"` `[B]` is the
+            current player's with no limits, and `"features"` `[B, F]` is what the heads read.
             A grid torso with `ownership` set also offers `"ownership"`, `[B, rows, columns]`, which
             is +1 where the current player will own a cell.
         fallback: The name of the torso to use if the config's does not suit the game.
@@ -72,10 +84,27 @@ def make_network(
         config = config.replace(torso=fallback)
     if "ownership" in names and not config.predicts_ownership:
         raise SettingError("heads", "'ownership' needs the grid torso, with ownership set")
-    torso = make_torso(env, config)
+    if config.torso not in TORSOS:
+        return _network_made_for(env, config, names)
+    torso, values = make_torso(env, config), math.prod(value_shape(env))
     if config.torso == "grid":
-        return Network.from_linen(GridWithHeads(config, env.num_actions, names))
-    return Network.from_linen(TorsoWithHeads(torso, env.num_actions, config.dtype, names))
+        return Network.from_linen(GridWithHeads(config, env.num_actions, names, values))
+    return Network.from_linen(TorsoWithHeads(torso, env.num_actions, config.dtype, names, values))
+
+
+def _network_made_for(env: Env, config: NetworkConfig, names: Sequence[HeadName]) -> Network:
+    """Returns a game's own network, which has its heads built in."""
+    made = game_networks.require_network_for(env, config.torso, "network")
+    if "q" in names:
+        raise SettingError("heads", f"{config.torso!r} has no head 'q'; use 'mlp'")
+    whole = Network.from_linen(made.make(config.width, config.blocks + 1, True))
+
+    def apply(params: Params, observations: Observation) -> tuple[jax.Array, ...]:
+        logits, value, features = whole.apply(params, observations)
+        outputs = {"policy": logits, "features": features} | value_outputs(value[:, None])
+        return tuple(outputs[name] for name in names)
+
+    return whole._replace(apply=apply)
 
 
 def make_torso(env: Env, config: NetworkConfig) -> nn.Module:
@@ -93,7 +122,8 @@ def make_torso(env: Env, config: NetworkConfig) -> nn.Module:
     Raises:
         UserError: If the torso does not suit the game's observations.
     """
-    torso = TORSOS[config.torso]
+    if (torso := TORSOS.get(config.torso)) is None:
+        raise SettingError("network.torso", f"{config.torso!r} takes no other heads; use 'mlp'")
     if not _suits(env, config):
         raise SettingError(
             "network.torso",
@@ -104,6 +134,8 @@ def make_torso(env: Env, config: NetworkConfig) -> nn.Module:
 
 
 def _suits(env: Env, config: NetworkConfig) -> bool:
+    if config.torso not in TORSOS:
+        return game_networks.network_made_for(env) is not None
     spec, fits = observation_spec(env), TORSOS[config.torso].fits
     if config.torso == "grid":
         return board_shape(spec, config.planes_first) is not None

@@ -3,14 +3,18 @@
 Every reward and value is from the view of the player to move. A move's `discount` carries the value
 of the next position back to that player, so it is signed: the discount factor times
 `Transition.sign`. That makes these targets right for one player, for two who alternate, and for two
-who may move twice in a row.
+who may move twice in a row. `gae_by_player` is for all other games, in which a player's value says
+too little about the next player's.
 """
+
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 from jax.typing import ArrayLike
 
+from jaxzero.envs.planning import of_seat
 from jaxzero.errors import UserError
 
 
@@ -61,6 +65,74 @@ def gae(
     """
     _require_same_shapes(rewards=rewards, values=values)
     return lambda_returns(rewards, discounts, next_values, lambda_) - values
+
+
+class Advantages(NamedTuple):
+    """What `gae_by_player` finds for each move. Every field is `[T, B]`."""
+
+    advantages: Array
+    """The advantage of the move for its player, or 0 where it is not `known`."""
+    known: Array
+    """Whether that player has moved again since, or the game has ended."""
+    rewards: Array
+    """What that player was paid from this move until their next one, or until the last move."""
+
+
+def gae_by_player(
+    players: Array,
+    rewards: Array,
+    values: Array,
+    finished: Array,
+    discount: ArrayLike,
+    lambda_: ArrayLike,
+) -> Advantages:
+    """Computes GAE along each player's own decisions, for any number of players.
+
+    The other players are part of a player's environment: one step runs from their move to their
+    next, and collects all that they are paid in between. Only their own values are used, so this
+    suits hidden information and rewards that do not cancel.
+
+    Args:
+        players: Who made each move, int32 `[T, B]`.
+        rewards: What each move paid to every player, `[T, B, P]`.
+        values: The value of the position before each move, for its player, `[T, B]`.
+        finished: Whether each move ended its game, bool `[T, B]`. To bootstrap past a move limit,
+            add the discounted last value to the rewards.
+        discount: The discount factor for each of a player's own moves.
+        lambda_: From 0, for one-step errors, to 1, for Monte Carlo returns.
+
+    Returns:
+        The advantages, and which are known. A player's last move in a game that goes on only lends
+        its value to their earlier moves.
+
+    Example:
+        >>> import jaxzero as jz
+        >>> import jax.numpy as jnp
+        >>> players, finished = jnp.array([[0], [1], [2]]), jnp.array([[False], [False], [True]])
+        >>> rewards = jnp.zeros((3, 1, 3)).at[2, 0].set(jnp.array([1, -0.5, -0.5]))
+        >>> found = jz.gae_by_player(players, rewards, jnp.zeros((3, 1)), finished, 1.0, 0.9)
+        >>> found.advantages[:, 0].tolist()
+        [1.0, -0.5, -0.5]
+    """
+    _require_same_shapes(players=players, rewards=rewards[..., 0], values=values, finished=finished)
+
+    def step_back(
+        later: tuple[Array, Array, Array], move: tuple[Array, ...]
+    ) -> tuple[tuple[Array, Array, Array], Advantages]:
+        # For each seat: its rewards until its next move, and the lambda return from that move on.
+        (paid, future, known), (player, reward, value, ends) = later, move
+        paid, future = (jnp.where(ends[:, None], 0, x) for x in (paid, future))
+        paid, known = paid + reward, known | ends[:, None]
+        is_mover = jnp.arange(paid.shape[1]) == player[:, None]
+        is_known = jnp.any(known & is_mover, axis=1)
+        advantage = jnp.where(is_known, of_seat(paid + discount * future, player) - value, 0)
+        future = jnp.where(is_mover, (value + lambda_ * advantage)[:, None], future)
+        found = Advantages(advantage, is_known, of_seat(paid, player))
+        return (jnp.where(is_mover, 0, paid), future, known | is_mover), found
+
+    zeros = jnp.zeros(rewards.shape[1:])
+    moves = players, rewards, values, finished
+    return jax.lax.scan(step_back, (zeros, zeros, zeros > 0), moves, reverse=True)[1]
 
 
 def n_step_returns(rewards: Array, discounts: Array, next_values: Array, steps: int) -> Array:

@@ -10,6 +10,7 @@ from jax import Array
 from jaxzero._utils.aliases import PyTree
 from jaxzero.algorithms.base import Metrics
 from jaxzero.algorithms.collectives import sum_over_devices, tally
+from jaxzero.envs import hosted
 from jaxzero.envs.base import Env
 from jaxzero.envs.batched import BatchedEnv, Games, TimeStep
 from jaxzero.envs.faults import faults_in
@@ -117,7 +118,7 @@ def rollout(
     """Plays a number of moves in every lane, and starts a new game wherever one ends.
 
     Args:
-        env: The game.
+        env: The game. It may be an emulator within `train`, which then steps it from the host.
         lanes: A `Lanes`, or a named tuple with its fields and more.
         act: Selects the moves: `(lanes, timestep, key) -> (actions [lanes], extras)`.
         moves: How many moves each lane makes.
@@ -154,13 +155,19 @@ def rollout(
                 "return a pair: an action for each lane, and any extras or None"
             )
         action, extras = chosen
-        games, after = batched.step(lanes.games, action, jax.random.fold_in(key, GAME_STREAM))
+        if env.emulated:
+            games, after = hosted.step(env, lanes.games, action, axis_name)
+        else:
+            games, after = batched.step(lanes.games, action, jax.random.fold_in(key, GAME_STREAM))
         lanes, stats = move_on(env, lanes, games, now, after, observes_ends=observes_ends)
         lanes, output = record(lanes, make_transition(now, action, extras, after))
         legal = jnp.any(now.legal & (action[:, None] == jnp.arange(env.num_actions)), axis=1)
         return lanes, (output, stats, legal)
 
     start, key = next_key(lanes)
+    if env.emulated:  # A run that begins or resumes has new episodes.
+        games = hosted.episodes(env, start.games, key, axis_name)
+        start = start._replace(games=games, gained=jnp.where(games.moves > 0, start.gained, 0))
     end, stacked = jax.lax.scan(move, start, jax.random.split(key, moves))
     outputs, stats, legal = stacked
     metrics = stats.metrics(axis_name)

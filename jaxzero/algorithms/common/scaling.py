@@ -13,6 +13,8 @@ from jaxzero.envs.base import Env, observation_spec
 
 LANES = 4096
 """The games that a device plays at once, if its memory allows."""
+EMULATOR_GROWTH = 4
+"""An emulator gets only this many times its lanes, because the host's cores step them."""
 BATCH = 8192
 """The most examples in an update."""
 BATCH_INPUTS = 2**25

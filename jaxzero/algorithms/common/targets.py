@@ -12,6 +12,7 @@ from jaxzero._utils.aliases import PyTree
 from jaxzero.algorithms.common.examples import Examples, Layout
 from jaxzero.envs.base import Env, observation_spec
 from jaxzero.envs.batched import BatchedEnv, TimeStep
+from jaxzero.envs.planning import needs_value_per_player
 from jaxzero.envs.symmetry import cell_table
 from jaxzero.errors import UserError
 from jaxzero.search.planner import Plan
@@ -48,6 +49,7 @@ def target_specs(env: Env, targets: Mapping[str, Target], taken: Collection[str]
         now = BatchedEnv(env).observe(BatchedEnv(env).init(key, 1))
         each_action = jnp.zeros(now.legal.shape)
         plan = Plan(now.player, now.player, each_action, jnp.zeros(1), each_action)
+        plan = plan._replace(values=now.rewards if needs_value_per_player(env) else None)
         return jax.tree.map(lambda x: x[0], target.compute(now, plan, now))
 
     shapes = {

@@ -9,9 +9,9 @@ from jax import Array
 
 from jaxzero._utils.aliases import Observation
 from jaxzero._utils.trees import flatten_batch
-from jaxzero.config.base import Config, Count, SettingError
+from jaxzero.config.base import Config, Count
 from jaxzero.envs.base import Env
-from jaxzero.games.networks import network_made_for
+from jaxzero.games.networks import require_network_for
 from jaxzero.networks.base import Network
 from jaxzero.networks.config import SomeLayers
 from jaxzero.networks.heads import head
@@ -51,7 +51,5 @@ def make_regret_network(env: Env, config: RegretNetworkConfig, setting: str) -> 
     """Makes the network that `config` names. Its errors blame the group called `setting`."""
     if config.torso == "mlp":
         return Network.from_linen(Plain(env.num_actions, config))
-    made = network_made_for(env)
-    if made is None or made.name != config.torso:
-        raise SettingError(f"{setting}.torso", f"{config.torso!r} is not for {env.name}; use 'mlp'")
+    made = require_network_for(env, config.torso, setting)
     return Network.from_linen(made.make(config.width, config.layers, config.layer_norm))

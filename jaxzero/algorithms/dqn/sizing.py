@@ -1,24 +1,20 @@
 """Untuned settings for any game, and the rule that scales any settings to accelerators."""
 
-import itertools
 import math
 
-import numpy as np
-
 from jaxzero.algorithms.common import move_spec, sizing
-from jaxzero.algorithms.common.scaling import LANES, Sizes, fill_device, largest_batch
+from jaxzero.algorithms.common.scaling import (
+    EMULATOR_GROWTH,
+    LANES,
+    Sizes,
+    fill_device,
+    largest_batch,
+)
 from jaxzero.algorithms.dqn.config import DQNConfig
-from jaxzero.algorithms.dqn.torsos import LEAST_SIDE, frame_shape
+from jaxzero.algorithms.dqn.torsos import LEAST_SIDE
 from jaxzero.envs.base import Env
-from jaxzero.envs.random_play import largest_random_return
-from jaxzero.games.registry import may_have_faults
 
 MAX_CAPACITY = 2**17
-RETURNS = (1, 10)
-"""Rewards are scaled until the largest return lies between these."""
-COLOUR_CHANNELS = (1, 3)
-EMULATOR_GROWTH = 4
-"""An emulator gets only this many times its lanes, because the host's cores step them."""
 
 
 def sized_for(env: Env) -> DQNConfig:
@@ -27,8 +23,8 @@ def sized_for(env: Env) -> DQNConfig:
     Errors are squared and rewards are never clipped. Huber's loss and clipping would both discount
     a rare large reward, so that the agent would refuse a good gamble.
     """
-    shape, alone = frame_shape(env), env.num_players == 1
-    leading = _leading_axes(env)
+    shape, alone = sizing.frame_shape(env), env.num_players == 1
+    leading = sizing.leading_axes(env)
     grid = shape[leading:]
     side = min(grid[:2]) if len(grid) in (2, 3) else 0
     config = DQNConfig().replace(
@@ -41,7 +37,7 @@ def sized_for(env: Env) -> DQNConfig:
             else sizing.power_of_two(sizing.most_lanes(env), low=8, high=32)
         },
         replay={"capacity": max(sizing.ring_capacity(move_spec(env), MAX_CAPACITY), 2**11)},
-        learn={"reward_scale": _reward_scale(env), "average": 0.9},
+        learn={"reward_scale": sizing.reward_scale(env), "average": 0.9},
         evaluation={"every": 0 if env.emulated else 500},
         **sizing.own_objective(env),
     )
@@ -49,34 +45,15 @@ def sized_for(env: Env) -> DQNConfig:
         # Another player's random move says nothing of how good one's own was.
         return config.replace(self_play={"epsilon_end": 0.2}, learn={"return_steps": 1})
     if side >= LEAST_SIDE["nature"]:
-        is_stack = leading and shape[0] not in COLOUR_CHANNELS
         network = {"torso": "nature", "channels": 32, "width": 512, "layers": 1}
         return config.replace(
-            network=network | {"frames": 1 if is_stack else 4},
+            network=network | {"frames": sizing.frames_for_screen(env)},
             learn={"batch": 32, "average": 0},
             optimizer={"learning_rate": 2.5e-4, "max_gradient_norm": 10},
         )
     if side >= LEAST_SIDE["conv"] and len(shape) > 2:
         return config.replace(network={"torso": "conv", "layers": 1})
     return config
-
-
-def _leading_axes(env: Env) -> int:
-    """Returns how many axes precede the rows and columns, which are the largest adjacent two."""
-    shape = frame_shape(env)
-    sides = [min(pair) for pair in itertools.pairwise(shape[:4])]
-    if not sides or max(sides) < 2 * sides[0]:
-        return 0
-    # The contract puts a board's planes last. Only a screen, or an emulator, may do otherwise.
-    return sides.index(max(sides)) if env.emulated or max(sides) >= LEAST_SIDE["nature"] else 0
-
-
-def _reward_scale(env: Env) -> float:
-    """Returns the factor on rewards that brings a large return within `RETURNS`."""
-    size = env.max_return
-    if size == Env.max_return and env.num_players == 1 and may_have_faults(env):
-        size = largest_random_return(env) or size  # The game has not said.
-    return float(f"{np.clip(size, *RETURNS) / size:.3g}")
 
 
 def for_accelerators(env: Env, config: DQNConfig, devices: int) -> DQNConfig:

@@ -9,15 +9,15 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxzero._utils.aliases import Observation
-from jaxzero._utils.trees import count_elements, flatten_batch
+from jaxzero._utils.trees import flatten_batch
+from jaxzero.algorithms.common.sizing import frame_shape
 from jaxzero.config.base import Bounds, Config, Count, Finite, Positive, SettingError, Whole
-from jaxzero.envs.base import Env, observation_spec
+from jaxzero.envs.base import Env
 from jaxzero.networks.config import Layers
+from jaxzero.networks.screens import NATURE, SMALLEST_SCREEN, strided_convolution
 from jaxzero.networks.torsos import INITIALISER, dense
 
-NATURE = ((1, 8, 4), (2, 4, 2), (2, 3, 1))
-"""The convolutions of Mnih et al., 2015: multiples of 32 channels, kernel and stride."""
-LEAST_SIDE = {"mlp": 0, "columns": 1, "conv": 3, "nature": 36}
+LEAST_SIDE = {"mlp": 0, "columns": 1, "conv": 3, "nature": SMALLEST_SCREEN}
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -86,31 +86,6 @@ class FrameTorso(nn.Module):
             x = dense(config.width, x)
             x = nn.relu(nn.LayerNorm()(x) if config.layer_norm else x)
         return x
-
-
-def strided_convolution(x: Array, channels: int, size: int, stride: int) -> Array:
-    """Applies a new unpadded convolution to `[B, H, W, C]`, whose `size` `stride` divides.
-
-    It is one dense layer and some shifts, whose gradient stays fast inside a loop on a CPU.
-    """
-    batch, rows, columns = len(x), x.shape[1] // stride, x.shape[2] // stride
-    blocks = x[:, : rows * stride, : columns * stride].reshape(batch, rows, stride, columns, -1)
-    blocks, span = blocks.swapaxes(2, 3).reshape(batch, rows, columns, -1), size // stride
-    shifts = [
-        (slice(None), slice(down, rows - span + down + 1), slice(right, columns - span + right + 1))
-        for down in range(span)
-        for right in range(span)
-    ]
-    if blocks.shape[3] <= channels:  # Shift whichever side of the layer is the smaller.
-        return dense(channels, jnp.concatenate([blocks[shift] for shift in shifts], axis=3))
-    parts = jnp.split(dense(len(shifts) * channels, blocks) / span, len(shifts), axis=3)
-    return sum(part[shift] for part, shift in zip(parts, shifts, strict=True))  # type: ignore[return-value]
-
-
-def frame_shape(env: Env) -> tuple[int, ...]:
-    """Returns the shape of an observation. A pytree counts as one flat vector."""
-    spec = observation_spec(env)
-    return spec.shape if isinstance(spec, jax.ShapeDtypeStruct) else (count_elements(spec),)
 
 
 def make_frame_torso(env: Env, config: QNetworkConfig) -> FrameTorso:

@@ -13,7 +13,8 @@ from jaxzero.algorithms.muzero.config import MuZeroConfig
 from jaxzero.algorithms.muzero.loss import muzero_loss
 from jaxzero.algorithms.muzero.networks import make_world_model
 from jaxzero.config.base import blaming
-from jaxzero.envs.base import Env, has_chance, require_plannable
+from jaxzero.envs.base import Env, has_chance
+from jaxzero.envs.planning import require_plannable
 from jaxzero.networks.world_model import WorldModel, check_world_model
 from jaxzero.search.learned import LearnedPlanner, make_learned_planner
 

@@ -20,8 +20,8 @@ class Colours(nn.Module):
     layer_norm: bool
 
     @nn.compact
-    def __call__(self, observation: Array) -> tuple[Array, Array]:
-        """Returns an output for each action `[B, A]`, and a value `[B]`."""
+    def __call__(self, observation: Array) -> tuple[Array, Array, Array]:
+        """Returns an output for each action `[B, A]`, a value `[B]`, and features `[B, width]`."""
         game, width, view = self.game, self.width, self.game.view(observation)
         x = nn.relu(dense(width, _features(game, view)))
         for _ in range(self.layers - 1):
@@ -29,10 +29,12 @@ class Colours(nn.Module):
             pooled = jax.lax.optimization_barrier(dense(width, x.mean(axis=1)))
             x = nn.relu(dense(width, x) + pooled[:, None])
         x = nn.LayerNorm()(x) if self.layer_norm else x
-        each, whole = head(2 * game.highest + 1, x), head(2, x.mean(axis=1), "whole_head")
+        features = x.mean(axis=1)
+        each, whole = head(2 * game.highest + 1, x), head(2, features, "whole_head")
         cards = each[..., :-1].reshape(len(x), -1, 2)
         placings = jnp.take_along_axis(cards, jax.vmap(game.slots)(view.hand)[..., None], 1, "clip")
-        return jnp.hstack([placings.reshape(len(x), -1), whole[:, :1], each[..., -1]]), whole[:, 1]
+        outputs = jnp.hstack([placings.reshape(len(x), -1), whole[:, :1], each[..., -1]])
+        return outputs, whole[:, 1], features
 
 
 def _features(game: LostCities, view: View) -> Array:

@@ -186,6 +186,10 @@ class LostCities(Env):
         columns = [jnp.broadcast_to(x, self.colours)[:, None].astype(jnp.uint8) for x in counts]
         return jnp.hstack([board.hands[0], *board.shown, *board.expeditions, board.piles, *columns])
 
+    def observe_all(self, state: State) -> Array:
+        """Returns the observation that the current player would have if both hands were shown."""
+        return self.observe(state._replace(board=state.board._replace(shown=state.board.hands)))
+
     def view(self, observation: Array) -> View:
         """Splits observations `[..., colours, features]` into their named parts."""
         widths = [self.highest] * 5 + [int(self.copies.sum()), 1, 1]

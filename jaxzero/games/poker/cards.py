@@ -1,5 +1,7 @@
 """Helpers for Kuhn and Leduc poker, which keep their cards and moves in arrays of fixed length."""
 
+from collections.abc import Collection
+
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
@@ -23,17 +25,19 @@ def spell_moves(env: Env, moves: np.ndarray) -> str:
     return "".join(env.action_names[move] for move in moves if move != NONE)
 
 
-def card_cell(rank: int, *, seen: bool = True) -> Cell:
+def card_cell(env: Env, rank: int, *, seen: bool = True) -> Cell:
     """Returns the cell that shows a card, face down unless it is `seen`."""
     if rank == NONE:
         return Cell()
-    return Cell(RANKS[rank], "white") if seen else Cell("?", "grey")
+    return Cell(env.outcome_names[rank], "white") if seen else Cell("?", "grey")
 
 
-def hand_grids(state: State, seat: int, *, folded: bool) -> list[Grid]:
-    """Returns grids that show both players' cards. The opponent's is face up only in a showdown."""
-    dealt, showdown = state.board[0], bool(state.terminated) and not folded
-    return [
-        cards("yours", card_cell(dealt[seat])),
-        cards("theirs", card_cell(dealt[1 - seat], seen=showdown)),
+def hand_grids(env: Env, state: State, seat: int, folded: Collection[int]) -> list[Grid]:
+    """Returns grids that show the cards. An opponent's is face up only if it is in a showdown."""
+    dealt, players = state.board[0], env.num_players
+    showdown = bool(state.terminated) and len(folded) < players - 1
+    theirs = [
+        card_cell(env, dealt[other], seen=showdown and other not in folded)
+        for other in np.roll(np.arange(players), -seat)[1:]
     ]
+    return [cards("yours", card_cell(env, dealt[seat])), cards("theirs", *theirs)]

@@ -69,14 +69,19 @@ class Leduc(Env):
         )
         return jnp.concatenate([part.ravel() for part in parts])
 
+    def observe_all(self, state: State) -> Array:
+        """Returns bool `[27]`: the observation, followed by the opponent's card."""
+        theirs = jnp.where(state.player == 0, state.board[0][1], state.board[0][0])
+        return jnp.append(self.observe(state), theirs == np.arange(len(RANKS)))
+
     def scene(self, state: State, seat: int) -> Scene:
         dealt, moves = state.board
         rounds = [spell_moves(self, each) for each in moves]
         # A raise is matched, and so paid twice, by the call or raise that follows it.
         paid = [each.count("r") + each.count("rc") + each.count("rr") for each in rounds]
         return [
-            *hand_grids(state, seat, folded=FOLD in moves),
-            cards("table", card_cell(dealt[2])),
+            *hand_grids(self, state, seat, [1 - int(state.player)] if FOLD in moves else []),
+            cards("table", card_cell(self, dealt[2])),
             cards("pot", Cell(str(2 + 2 * paid[0] + 4 * paid[1]), "yellow")),
         ]
 

@@ -7,7 +7,7 @@ import numpy as np
 from jax import Array
 
 from jaxzero.envs.base import Env, State, Symmetry, moves_left, observed
-from jaxzero.envs.scenes import make_cells, stone_colours
+from jaxzero.envs.scenes import make_cells, stone_colours, stone_order
 from jaxzero.envs.symmetry import square_symmetries
 from jaxzero.games.placing import after_placing
 from jaxzero.viz.scene import Grid, Scene
@@ -67,7 +67,7 @@ class Sogo(Env):
 
     def scene(self, state: State, seat: int) -> Scene:
         beads = observed(self, state).reshape(SIDE, SIDE, 2, SIDE).transpose(3, 0, 1, 2)
-        colours = stone_colours(beads, int(state.player))
+        colours = stone_colours(beads, stone_order(int(state.player)))
         heights, pegs = np.sum(colours != "", axis=0), np.arange(SIDE**2).reshape(SIDE, SIDE)
         legal, names = moves_left(state), self.action_names
         return [

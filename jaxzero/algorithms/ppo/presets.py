@@ -1,0 +1,37 @@
+"""PPO's presets."""
+
+from jaxzero.algorithms.common.presets import Preset, Settings
+
+KUHN_3: Settings = {
+    "env": "kuhn(players=3)",
+    "minutes": 2,
+    "cpu_devices": 4,
+    "discount": 1,
+    "network": {"width": 32, "blocks": 1, "critic": "true-state"},
+    "self_play": {"lanes": 512, "moves": 16},
+    # A critic lags behind the policy, so bootstrapping from it widens the policy's circling.
+    "learn": {"epochs": 1, "clip": 0.1, "trace_decay": 1, "average": 0.995},
+    "regularisation": {"entropy": 0.1, "final_entropy": 0.002, "kl": 0.05, "magnet": 0.5},
+    "optimizer": {"learning_rate": 3e-3},
+    "evaluation": {"every": 500, "opponents": []},
+}
+
+LIARS_DICE: Settings = KUHN_3 | {
+    "env": "liars-dice",
+    "minutes": 5,
+    "network": {"width": 96, "blocks": 1, "critic": "true-state"},
+    "regularisation": {"entropy": 0.1, "final_entropy": 0.005, "kl": 0.05, "magnet": 0.2},
+}
+
+PHANTOM_TIC_TAC_TOE: Settings = LIARS_DICE | {
+    "env": "phantom-tic-tac-toe",
+    "minutes": 10,
+    "evaluation": {"every": 500, "opponents": ["random"]},
+}
+
+PRESETS = {
+    "ppo-kuhn-3": Preset("MMD on Kuhn poker for three", "ppo", KUHN_3),
+    "ppo-liars-dice": Preset("MMD on Liar's Dice", "ppo", LIARS_DICE),
+    "ppo-phantom-tic-tac-toe": Preset("MMD on Phantom Tic-Tac-Toe", "ppo", PHANTOM_TIC_TAC_TOE),
+    "ppo": Preset("PPO on any --env, sized from the game", "ppo", {"cpu_devices": 4}, sized=True),
+}

@@ -1,0 +1,1 @@
+"""Phantom Tic-Tac-Toe: its rules, and its exact best response."""
