@@ -45,6 +45,7 @@ from .envs.symmetry import square_symmetries
 from .errors import DivergedError, EngineError, UserError
 from .evaluation.analysis import Answer
 from .evaluation.arena import Match, play_match, play_matches
+from .evaluation.puzzles import Solution
 from .evaluation.reviews import Review, ReviewedMove, review_game
 from .evaluation.solved import SolvedPositions
 from .evaluation.trees import SearchTree
@@ -55,7 +56,7 @@ from .games.registry import make_env
 from .networks.base import Network
 from .networks.config import NetworkConfig
 from .networks.convolution import convolve
-from .networks.world_model import WorldModel
+from .networks.world_model import ChanceModel, WorldModel
 from .playing.notebook import play
 from .records.base import GameRecord
 from .records.files import read_games, write_games
@@ -86,6 +87,7 @@ __all__ = [
     "Answer",
     "BatchedEnv",
     "Cell",
+    "ChanceModel",
     "Clock",
     "Config",
     "Curve",
@@ -127,6 +129,7 @@ __all__ = [
     "Sample",
     "SearchConfig",
     "SearchTree",
+    "Solution",
     "SolvedPositions",
     "State",
     "Target",

@@ -16,6 +16,7 @@ PACKAGE_NAMES = {
     "ale_py": "The Arcade Learning Environment (ale-py)",
     "gymnasium": "Gymnasium",
     "gym_super_mario_bros": "gym-super-mario-bros",
+    "jumanji": "Jumanji",
     "nes_py": "nes-py",
 }
 """The names by which people know the optional packages, where those differ from the module's."""

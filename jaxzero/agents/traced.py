@@ -11,29 +11,46 @@ from jaxzero.envs.base import Env
 from jaxzero.envs.batched import BatchedEnv, TimeStep
 from jaxzero.errors import UserError
 
+PROBES = 32
+"""The number of positions in which an agent must repeat itself."""
+
 
 def can_be_traced(env: Env, agent: Agent) -> bool:
-    """Returns whether `agent.act` is JAX throughout, as opposed to needing real numbers."""
+    """Returns whether `agent.act` is JAX throughout, and draws only from the key that it is given.
 
-    def act(key: Array) -> object:
-        now = BatchedEnv(env).observe(BatchedEnv(env).init(key, 2))
-        return agent.act(agent.params, agent.init(2), key, now)[0].action
+    Compiling would freeze a draw from any other source, such as NumPy.
+    """
+
+    def act(key: Array) -> Array:
+        now = BatchedEnv(env).observe(BatchedEnv(env).init(key, PROBES))
+        return agent.act(agent.params, agent.init(PROBES), key, now)[0].action
+
+    def traced_afresh() -> Array:
+        return jax.jit(lambda key: act(key))(jax.random.key(0))
 
     try:
-        jax.eval_shape(act, jax.random.key(0))
+        return isinstance(agent.act, jax.stages.Wrapped) or np.array_equal(
+            traced_afresh(), traced_afresh()
+        )
     except (jax.errors.JAXTypeError, jax.errors.JAXIndexError, UserError):
         return False
-    return True
 
 
-def traceable(env: Env, agent: Agent) -> Agent:
-    """Returns `agent`, or a form of it that calls back to the host and reports only its actions."""
-    if can_be_traced(env, agent):
-        return agent
+def through_host(env: Env, agent: Agent, errors: list[Exception]) -> Agent:
+    """Returns a form of `agent` that calls back to the host, and reports only its actions.
+
+    XLA would garble an exception, and leave any other devices waiting. So one is added to `errors`,
+    for the caller to raise, and from then on the first legal action is played.
+    """
 
     def on_host(carry: PyTree, key: Array, now: TimeStep) -> tuple[np.ndarray, PyTree]:
-        decision, carry = agent.act(agent.params, carry, jax.random.wrap_key_data(key), now)
-        return np.asarray(decision.action, np.int32), carry
+        try:
+            if not errors:
+                decision, later = agent.act(agent.params, carry, jax.random.wrap_key_data(key), now)
+                return np.asarray(decision.action, np.int32), later
+        except Exception as error:
+            errors.append(error)
+        return np.argmax(np.asarray(now.legal), axis=1).astype(np.int32), carry
 
     def act(params: Params, carry: PyTree, key: Array, now: TimeStep) -> tuple[Decision, PyTree]:
         shapes = jax.eval_shape(lambda: (now.player, carry))

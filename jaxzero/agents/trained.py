@@ -73,7 +73,8 @@ def network_agent(env: Env, apply: Apply, params: Params, *, sensible_moves: boo
     def decide(params: Params, key: Array, timestep: TimeStep) -> Decision:
         logits, value, *_ = apply(params, timestep.observation)
         value = value[:, 0] if value.ndim == 2 else value
-        allowed = sensible_actions(env, timestep.state) if sensible_moves else timestep.legal
+        is_narrowed = sensible_moves and timestep.state is not None  # An export has no state.
+        allowed = sensible_actions(env, timestep.state) if is_narrowed else timestep.legal
         logits = mask_logits(logits, allowed)
         return Decision(jnp.argmax(logits, axis=1), jax.nn.softmax(logits), value * env.max_return)
 
@@ -121,7 +122,8 @@ def learned_search_agent(
     def decide(params: Params, key: Array, timestep: TimeStep) -> Decision:
         one_observation = jax.tree.map(lambda x: x[:1], timestep.observation)
         latent = jax.eval_shape(network.represent, params, one_observation)
-        require_trees_fit(env, config, len(timestep.legal), latent)
+        codes = network.chance.codes if network.chance else 0
+        require_trees_fit(env, config, len(timestep.legal), latent, codes)
         return _to_decision(env, planner(params, key, timestep.observation, timestep.legal))
 
     return memoryless_agent(decide, params)

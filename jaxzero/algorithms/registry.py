@@ -56,6 +56,7 @@ ALGORITHMS = {
         muzero_sizing.sized_for,
         muzero_sizing.for_accelerators,
         muzero_build.require_fit,
+        muzero_sizing.adapted,
     ),
     "dqn": Family(
         DQNConfig,

@@ -34,7 +34,7 @@ class Task(NamedTuple):
     """Whether it measures speed, and so must have the machine to itself."""
 
 
-ALGORITHMS = ("alphazero", "muzero", "dqn", "deep-cfr")
+ALGORITHMS = ("alphazero", "muzero", "stochastic-muzero", "dqn", "deep-cfr")
 SMALL_RESNET: dict[str, object] = {
     "network": {"width": 16, "blocks": 1},
     "self_play": {"lanes": 64},
@@ -53,6 +53,8 @@ TASKS = {
         for name, function in CHECKS.items()
         for algorithm in ALGORITHMS
     },
+    # PPO stores no examples, so it has none to compare with the CPU's.
+    "learns ppo": Task(CHECKS["learns"], {"algorithm": "ppo"}, {}, timed=False),
     "search": Task("jaxzero.benchmarks.search:bench", {"budgets": [32, 512]}, {"roots": 16}),
     "self-play": Task(
         "jaxzero.benchmarks.self_play:bench",

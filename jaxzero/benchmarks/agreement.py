@@ -33,6 +33,7 @@ ONE_FIT = {"capacity": 2**14, "updates": 1}
 CASES: dict[str, tuple[str, dict[str, object]]] = {
     "alphazero": ("tic-tac-toe", ONE_UPDATE),
     "muzero": ("muzero-tic-tac-toe", ONE_UPDATE),
+    "stochastic-muzero": ("muzero-pig", ONE_UPDATE),
     "dqn": ("rainbow", ONE_UPDATE),
     "deep-cfr": (
         "deep-cfr-leduc",

@@ -42,17 +42,20 @@ OPTIONAL = (
     "num_players",
     "zero_sum",
     "hidden_information",
-    "perfect_recall",
     "max_return",
     "action_names",
     "move_names",
+)
+"""The optional members of `Env` that would be silently ignored if they were misspelt."""
+HINTS = (
+    "perfect_recall",
     "sensible_moves",
     "ownership_map",
     "score_lead",
     "resized",
     "observe_all",
 )
-"""The optional members of `Env` that would be silently ignored if they were misspelt."""
+"""More of those. A near miss only gets a warning, since a game may have a helper of such a name."""
 
 
 def check_env(env: Env, *, games: int = 32, seed: int = 0) -> None:
@@ -136,11 +139,11 @@ def _require(holds: object, fault: str) -> None:
 
 def _check_declarations(env: Env) -> None:
     for name in sorted(set(dir(env)) - set(dir(Env))):
-        for meant in difflib.get_close_matches(name, OPTIONAL, n=1, cutoff=0.9):
-            _require(
-                name.startswith("_") or defines(env, meant),
-                f"{name} has no meaning to jaxzero; did you mean {meant}? If not, rename it",
-            )
+        for meant in difflib.get_close_matches(name, OPTIONAL + HINTS, n=1, cutoff=0.9):
+            if not (name.startswith("_") or defines(env, meant)):
+                doubt = f"{name} has no meaning to jaxzero; did you mean {meant}? If not, rename it"
+                _require(meant in HINTS, doubt)
+                logging.getLogger("jaxzero").warning(f"warning: {doubt}")
     try:
         hash(env)
     except TypeError:

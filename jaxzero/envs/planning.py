@@ -43,10 +43,10 @@ def require_plannable(
         sees_state: Whether it searches the true state, and not only the player's observation.
         any_players: Whether it can keep a value for each player.
     """
-    if env.emulated:
+    if env.emulated and sees_state:
         raise UserError(
             f"{planner} cannot play {env.name}: it is an emulator, which jitted code cannot step; "
-            "of the built-in algorithms, only DQN and PPO play those"
+            "of the built-in algorithms, only MuZero, DQN and PPO play those"
         )
     if env.hidden_information and sees_state:
         fault = "has hidden information, which its search would see"

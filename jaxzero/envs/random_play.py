@@ -1,6 +1,7 @@
 """Samples a game by random play with a fixed seed, such as for the scale of its returns."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import jax
 import numpy as np
@@ -17,15 +18,33 @@ LANES, MOVES = 8, 256
 """The number of games that are played at once, and the number of moves in each lane."""
 
 
+class RandomEpisodes(NamedTuple):
+    """What random play shows of a game's scale. Episodes that were not finished count too."""
+
+    largest_return: float
+    """The largest absolute sum of rewards that was reached."""
+    usual_reward: float
+    """The median size of the rewards that were not 0, or 0 if there was none."""
+    longest: int
+    """The most moves in an episode, up to `MOVES`."""
+
+
 def largest_random_return(env: Env) -> float:
     """Returns the largest absolute sum of rewards that a random game reached, with a fixed seed."""
-    rewards, finished = _play_emulator(env) if isinstance(env, Emulator) else _play_jitted(env)
-    returns, largest = np.zeros(LANES), 0.0
-    for reward, ended in zip(np.nan_to_num(rewards, posinf=0, neginf=0), finished, strict=True):
-        returns += reward
-        largest = max(largest, float(abs(returns).max()))
-        returns[ended] = 0
-    return largest
+    return random_episodes(env).largest_return
+
+
+def random_episodes(env: Env) -> RandomEpisodes:
+    """Measures the first player's rewards in random games, with a fixed seed."""
+    paid, finished = _play_emulator(env) if isinstance(env, Emulator) else _play_jitted(env)
+    rewards = np.nan_to_num(paid, posinf=0, neginf=0)
+    returns, lengths, largest, longest = np.zeros(LANES), np.zeros(LANES, int), 0.0, 0
+    for reward, ended in zip(rewards, finished, strict=True):
+        returns, lengths = returns + reward, lengths + 1
+        largest, longest = max(largest, abs(returns).max()), max(longest, lengths.max())
+        returns[ended], lengths[ended] = 0, 0
+    usual = np.median(abs(rewards[rewards != 0])) if rewards.any() else 0
+    return RandomEpisodes(float(largest), float(usual), int(longest))
 
 
 def record_random_play(env: Env, record: Callable[[TimeStep, TimeStep], TreeT]) -> TreeT:

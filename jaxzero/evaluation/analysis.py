@@ -8,10 +8,11 @@ import jax
 import numpy as np
 from numpy.typing import ArrayLike
 
-from jaxzero._utils.trees import in_batches, stacked, take_rows
+from jaxzero._utils.trees import describe_arrays, in_batches, stacked, take_rows
 from jaxzero.agents.base import Agent, Decision
-from jaxzero.envs.base import Env, State
+from jaxzero.envs.base import CHANCE, Env, State, state_spec
 from jaxzero.envs.batched import BatchedEnv, Games, TimeStep
+from jaxzero.envs.faults import require_valid_timestep
 from jaxzero.errors import UserError
 from jaxzero.evaluation.chess_lists import is_numbered
 from jaxzero.evaluation.device_batches import batch_size, with_params_on_device
@@ -32,7 +33,7 @@ class Answer:
     """
 
     moves: str
-    """The moves that lead to the position, or its FEN, as they were given."""
+    """The moves that lead to the position, or its FEN, as they were given. A state has none."""
     best: str
     """The name of the agent's best action, in the same notation as `moves`."""
     value: float
@@ -95,12 +96,29 @@ def timesteps_at(env: Env, states: State, moves: ArrayLike) -> TimeStep:
     return _observe(BatchedEnv(env), Games(states, jax.device_put(np.asarray(moves, np.int32))))
 
 
-def answer(env: Env, agent: Agent, moves: str) -> Answer:
-    """Analyses the position that `moves` lead to, or a FEN, and keeps the search tree."""
+def timestep_of(env: Env, position: str | State) -> TimeStep:
+    """Returns a batch of one: the position that moves lead to, or a user's state once checked."""
+    if not isinstance(position, State):
+        return next(timesteps(env, [Position(position)]))[1]
+    spec = state_spec(env)
+    try:
+        state = jax.tree.map(lambda like, x: np.asarray(x, like.dtype), spec, position)
+    except (ValueError, TypeError, OverflowError):
+        state = None
+    if describe_arrays(state) != (wanted := describe_arrays(spec)):
+        raise UserError(f"that is not one state of {env.name}; give {wanted:.400}")
+    if state.finished or state.player == CHANCE or not state.legal.any():
+        raise UserError("no player can move in that state; give an unfinished one, after chance")
+    require_valid_timestep(env, now := timesteps_at(env, stacked([state]), [0]))
+    return now
+
+
+def answer(env: Env, agent: Agent, position: str | State) -> Answer:
+    """Analyses the position that moves lead to, a FEN or a state, and keeps the search tree."""
+    moves = "" if isinstance(position, State) else position
     if chess_game_of(env) is not None and "/" in moves:
         return answer_fen(env, agent, moves)
-    [(_, now)] = timesteps(env, [Position(moves)])
-    return _answer_with_tree(env, agent, now, moves)
+    return _answer_with_tree(env, agent, timestep_of(env, position), moves)
 
 
 def answer_fen(env: Env, agent: Agent, fen: str) -> Answer:

@@ -10,6 +10,7 @@ import numpy as np
 
 from jaxzero._utils.trees import take_rows
 from jaxzero.envs.base import CHANCE, Env, State
+from jaxzero.search.learned import Latent
 from jaxzero.search.nodes import ROOT, PlayerValues
 from jaxzero.viz.svg import Drawing
 from jaxzero.viz.trees import Branch, draw_tree
@@ -121,4 +122,6 @@ class SearchTree(mctx.Tree):
             return f"({env.outcome_names[move] if env.num_outcomes else move + 1})"
         if isinstance(states, State):
             return env.move_names(take_rows(states, node))[move]
+        if isinstance(states, Latent) and states.is_afterstate[node]:
+            return f"(code {move + 1})"
         return env.action_names[move]

@@ -61,13 +61,14 @@ class GameTree:
         """Asks an agent for its policy in every view.
 
         Args:
-            agent: The agent to ask. If it plays a mixed strategy and has a memory, it sees each
-                view after its player's earlier ones.
+            agent: The agent to ask. If it is a policy with a memory, it sees each view after its
+                player's earlier ones.
 
         Returns:
             The policy `[views, num_actions]`, normalised over the legal actions.
         """
-        if agent.mixes and jax.tree.leaves(agent.init(1)):
+        is_policy = agent.mixes or (isinstance(agent.act, jax.stages.Wrapped) and not agent.search)
+        if is_policy and jax.tree.leaves(agent.init(1)):
             reported = self._policy_with_memory(agent)
         else:
             reported = np.asarray(decide_all(self.env, agent, self.views).policy)

@@ -23,15 +23,22 @@ from jaxzero.exact.game_tree import GameTree
 
 SUM_TOLERANCE = 0.02
 """How far from 1 a row's sum may be, so that probabilities can be rounded to two places."""
+SAME_SHARE = 1e-3
+"""Probabilities that are closer than this may differ only by rounding."""
 
 
 def policy_table(tree: GameTree, policy: np.ndarray) -> dict[str, dict[str, float]]:
     """Returns the probabilities of the legal actions, by the names of the view and the action."""
-    actions = tree.env.action_names
-    return {
-        name: {actions[action]: float(row[action]) for action in np.flatnonzero(legal).tolist()}
-        for name, row, legal in zip(tree.names, policy, tree.views.legal, strict=True)
-    }
+    actions, table = tree.env.action_names, dict[str, dict[str, float]]()
+    for name, row, legal in zip(tree.names, policy, tree.views.legal, strict=True):
+        shares = {actions[action]: float(row[action]) for action in np.flatnonzero(legal).tolist()}
+        first = table.setdefault(name, shares)
+        if any(abs(first.get(move, 0) - share) > SAME_SHARE for move, share in shares.items()):
+            raise UserError(
+                f"the agent plays differently in two views that are both named {name!r:.80}, so no "
+                "table holds its policy; export its weights to a .safetensors file"
+            )
+    return table
 
 
 def read_policy(tree: GameTree, file: Path) -> np.ndarray:
@@ -42,11 +49,12 @@ def read_policy(tree: GameTree, file: Path) -> np.ndarray:
     except (ValueError, RecursionError) as error:
         raise UserError(f"{file} cannot be read as JSON: {error}") from None
     rows, actions = [], tree.env.action_names
-    for name, legal in policy_table(tree, tree.uniform).items():
+    for name, mask in zip(tree.names, tree.views.legal, strict=True):
+        legal = [actions[action] for action in np.flatnonzero(mask).tolist()]
         given = table.get(name) if isinstance(table, dict) else None
         if not isinstance(given, dict):
             raise UserError(f"{file} has no moves for {name!r}; give a policy of {tree.env.name}")
-        if illegal := sorted(given.keys() - legal.keys()):
+        if illegal := sorted(given.keys() - legal):
             raise UserError(f"{file}, {name!r}: {illegal[0]!r} is illegal; use {', '.join(legal)}")
         in_range = all(type(share) in (int, float) and 0 <= share <= 2 for share in given.values())
         if not in_range or abs(sum(given.values()) - 1) > SUM_TOLERANCE:

@@ -16,7 +16,7 @@ from jaxzero.envs.base import Env
 from jaxzero.envs.check import check_env
 from jaxzero.errors import UserError, describe_error
 
-PREFIXES = "the libraries' games begin with pgx:, gym:, atari: or mario:"
+PREFIXES = "the libraries' games begin with pgx:, gymnax:, jumanji:, gym:, atari: or mario:"
 
 
 def import_env(source: str) -> Env:

@@ -6,7 +6,11 @@ import weakref
 from collections.abc import Callable, Mapping
 
 from jaxzero.envs.adapters import pgx as pgx_adapter
-from jaxzero.envs.adapters.gymnasium import KINDS
+from jaxzero.envs.adapters.gymnasium import KINDS as EMULATORS
+from jaxzero.envs.adapters.gymnasium import NamedEmulator
+from jaxzero.envs.adapters.gymnax import GymnaxEnv
+from jaxzero.envs.adapters.jumanji import JumanjiEnv
+from jaxzero.envs.adapters.one_player import LibraryGame
 from jaxzero.envs.arguments import as_call, parse_call
 from jaxzero.envs.base import Env, has_chance
 from jaxzero.envs.check import check_env
@@ -17,6 +21,7 @@ from jaxzero.games.chess.game import ChessGame
 from jaxzero.games.chess.variants import VARIANTS as CHESS_VARIANTS
 from jaxzero.games.connect_four import ConnectFour
 from jaxzero.games.connect_three import ConnectThree
+from jaxzero.games.game_2048 import Game2048
 from jaxzero.games.go.rules import Go
 from jaxzero.games.gomoku import Gomoku
 from jaxzero.games.hex import Hex
@@ -42,6 +47,7 @@ CONSTRUCTORS: dict[str, Callable[..., Env]] = {
     "hex": Hex,
     "gomoku": Gomoku,
     "pig": Pig,
+    "2048": Game2048,
     "cartpole": CartPole,
     "catch": Catch,
     "kuhn": Kuhn,
@@ -59,6 +65,10 @@ which must never change because stored names leave it out, and the constructor m
 """
 ALIASES = {"go-9x9": "go"}
 """Other names for built-in games with their default arguments."""
+KINDS: dict[str, type[NamedEmulator | LibraryGame]] = {
+    kind.prefix: kind for kind in (*EMULATORS.values(), GymnaxEnv, JumanjiEnv)
+}
+"""The optional libraries' families of games, by the prefix of their names."""
 
 
 def _construct(game: str, arguments: Mapping[str, object], name: str) -> Env:
@@ -87,6 +97,7 @@ def make_env(name: str | Env) -> Env:
             - A built-in game, such as `"connect-four"`.
             - A built-in game with keyword arguments, which must be literals: `"pig(goal=50)"`.
             - A game of pgx, such as `"pgx:chess"`.
+            - A one-player game of another JAX library: `"gymnax:ID"` or `"jumanji:ID"`.
             - An emulator: `"gym:ID"`, `"atari:GAME"` or `"mario:1-1"`.
             - Your own class: `"my_game.py:Hex"`, `"my.module:Hex"` or `"my_game.py:Hex(size=7)"`.
               This runs the code in that file or module.
@@ -152,13 +163,13 @@ def is_built_in_name(name: object) -> bool:
     """Returns whether `make_env(name)` would run only the code of jaxzero and its libraries."""
     if not isinstance(name, str):
         return False
-    is_emulator = name.startswith(tuple(f"{prefix}:" for prefix in KINDS))
-    return name in NAMES or is_emulator or built_in_game_of(name) is not None
+    has_prefix = name.startswith(tuple(f"{prefix}:" for prefix in KINDS))
+    return name in NAMES or has_prefix or built_in_game_of(name) is not None
 
 
 def may_have_faults(env: Env) -> bool:
     """Returns whether jitted play should look for faults, which the built-in rules do not have."""
-    return env.emulated or not is_built_in(env)
+    return type(env) in KINDS.values() or not is_built_in(env)
 
 
 def descriptions() -> dict[str, str]:
@@ -174,10 +185,10 @@ def descriptions() -> dict[str, str]:
     kinds += [
         kind(game.hidden_information, game.random_steps) for game in pgx_adapter.GAMES.values()
     ]
-    emulators = {
+    families = {
         f"{each.prefix}:{each.example}": f"or {each.description}" for each in KINDS.values()
     }
-    return dict(zip(NAMES, kinds, strict=True)) | emulators
+    return dict(zip(NAMES, kinds, strict=True)) | families
 
 
 def built_in_game_of(name: str) -> str | None:

@@ -1,4 +1,8 @@
-"""A number as a distribution over bins that widen away from 0 (Schrittwieser et al., 2020)."""
+"""A number as a distribution over bins that widen away from 0 (Schrittwieser et al., 2020).
+
+The paper averages the squashed numbers. That makes a rare large return count for less than it is
+worth, so a model of chance averages the numbers themselves, which `exact_mean` asks for.
+"""
 
 import jax
 import jax.numpy as jnp
@@ -19,13 +23,24 @@ def unsquash(y: Array) -> Array:
     return root * (jnp.abs(root) + 2)
 
 
-def two_hot(x: Array, bins: int, limit: float) -> Array:
+def two_hot(x: Array, bins: int, limit: float, *, exact_mean: bool = False) -> Array:
     """Shares each of `x` between its two nearest bins, which span ±`limit`: `[..., bins]`."""
     place = (jnp.clip(squash(x) / squash(limit), -1, 1) + 1) * (bins - 1) / 2
+    if exact_mean:
+        below = jnp.minimum(jnp.floor(place), bins - 2)
+        low, high = (unsquash(_centre(below + step, bins, limit)) for step in (0, 1))
+        place = below + jnp.clip((x - low) / (high - low), 0, 1)
     return jnp.maximum(1 - jnp.abs(place[..., None] - jnp.arange(bins)), 0)
 
 
-def expected(logits: Array, limit: float) -> Array:
+def expected(logits: Array, limit: float, *, exact_mean: bool = False) -> Array:
     """Returns the number `[...]` of `logits` `[..., bins]`: `two_hot` inverted, after softmax."""
+    shares = jax.nn.softmax(logits.astype(jnp.float32))
     centres = jnp.linspace(-1, 1, logits.shape[-1]) * squash(limit)
-    return unsquash(jnp.sum(jax.nn.softmax(logits.astype(jnp.float32)) * centres, axis=-1))
+    if exact_mean:
+        return jnp.sum(shares * unsquash(centres), axis=-1)
+    return unsquash(jnp.sum(shares * centres, axis=-1))
+
+
+def _centre(index: Array, bins: int, limit: float) -> Array:
+    return (2 * index / (bins - 1) - 1) * squash(limit)

@@ -1,6 +1,7 @@
 """The `WorldModel` contract: MuZero's networks, which stand in for a game's rules."""
 
 import dataclasses
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -8,7 +9,7 @@ from jax import Array
 
 from jaxzero._utils.aliases import Observation, Params, PyTree
 from jaxzero._utils.trees import batch_size, flatten_batch
-from jaxzero.envs.base import Env, blank_observations
+from jaxzero.envs.base import Env
 from jaxzero.errors import UserError
 from jaxzero.networks.base import Network, output_shapes, require_network
 from jaxzero.networks.categorical import expected, two_hot
@@ -17,12 +18,34 @@ SIGNS = (-1, 0, 1)
 """What can follow a move: the other player's turn, the game's end, or the mover's turn again."""
 
 
+class ChanceModel(NamedTuple):
+    """What makes a `WorldModel` stochastic, as in Stochastic MuZero (Antonoglou et al., 2022).
+
+    A move then takes two steps of the dynamics network. The player's action leads to an
+    *afterstate*, and from there chance picks one of `codes` learned outcomes. So the dynamics are
+    given one-hot rows `[B, num_actions + codes]` in place of actions, and only their second step's
+    reward and sign count. The prediction network gives `num_actions + codes` logits: a state's
+    policy, and then an afterstate's chances. An afterstate's value is for the player who moved.
+    """
+
+    encoder: Network
+    """The network `(afterstates, next latents, paid [B, bins + 1]) -> logits [B, codes]`.
+
+    It names the outcome that really followed, during training only. `paid` is the move's reward as
+    a two-hot row times `sqrt(bins)`, and then its sign.
+    """
+    num_actions: int
+    """The game's number of actions."""
+    codes: int
+    """The number of chance codes, which is the most outcomes of a move that can be told apart."""
+
+
 @dataclasses.dataclass(frozen=True)
 class WorldModel:
     """MuZero's networks, which work on a latent state: any pytree with leaves `[B, ...]`.
 
     They must keep the latent state normalised. A reward is for the player who moved, and a value is
-    for the player to move. Both are logits over two or more bins, which span `max_return` each way.
+    for the player to move. Both are logits over two or more bins, which span `limit` each way.
     """
 
     representation: Network
@@ -34,7 +57,11 @@ class WorldModel:
     projection: Network | None = None
     """The network `latents -> (projections [B, P], guesses [B, P])`, for the consistency loss."""
     max_return: float = 1.0
-    """The `max_return` of the game, which fixes where the bins lie."""
+    """The `max_return` of the game, which is the unit of rewards and values."""
+    limit: float | None = None
+    """The largest reward or value that the bins hold, if that is not `max_return`."""
+    chance: ChanceModel | None = None
+    """The model of chance, without which a move has one outcome."""
 
     def init(self, key: Array, observations: Observation) -> Params:
         """Returns new weights for all the networks, by their names."""
@@ -42,10 +69,14 @@ class WorldModel:
         params = {"representation": self.representation.init(keys[0], observations)}
         latents = self.represent(params, observations)
         actions = jnp.zeros(batch_size(observations), int)
-        params["dynamics"] = self.dynamics.init(keys[1], latents, actions)
+        params["dynamics"] = self.dynamics.init(keys[1], latents, self._as_moves(actions))
         params["prediction"] = self.prediction.init(keys[2], latents)
         if self.projection is not None:
             params["projection"] = self.projection.init(keys[3], latents)
+        if self.chance is not None:
+            bins = self.advance(params, latents, actions)[1].shape[1]
+            paid, own_key = jnp.zeros((len(actions), bins + 1)), jax.random.fold_in(key, len(keys))
+            params["encoder"] = self.chance.encoder.init(own_key, latents, latents, paid)
         return params
 
     def represent(self, params: Params, observations: Observation) -> PyTree:
@@ -66,12 +97,13 @@ class WorldModel:
         Args:
             params: The weights of all the networks.
             latents: The latent states.
-            actions: int32 `[B]`.
+            actions: int32 `[B]`. With `chance`, the numbers from `num_actions` on are the codes,
+                and one-hot rows may be given instead.
 
         Returns:
             The next latent states, reward logits `[B, bins]`, and logits `[B, 3]` over `SIGNS`.
         """
-        return self.dynamics.apply(params["dynamics"], latents, actions)
+        return self.dynamics.apply(params["dynamics"], latents, self._as_moves(actions))
 
     def predict(self, params: Params, latents: PyTree) -> tuple[PyTree, ...]:
         """Runs the prediction network.
@@ -81,7 +113,8 @@ class WorldModel:
             latents: The latent states.
 
         Returns:
-            Policy logits `[B, A]`, and value logits `[B, bins]`.
+            Policy logits `[B, A]`, and value logits `[B, bins]`. With `chance` the first are
+            `[B, A + codes]`, of which a state uses the first `A` and an afterstate the rest.
         """
         return self.prediction.apply(params["prediction"], latents)
 
@@ -102,15 +135,23 @@ class WorldModel:
             Logits `[B, A]`, and values `[B]` in units of `max_return`.
         """
         logits, value, *_ = self.predict(params, self.represent(params, observations))
-        return logits, self.to_number(value)
+        policy = logits[:, : self.chance.num_actions] if self.chance else logits
+        return policy, self.to_number(value)
 
     def to_number(self, logits: Array) -> Array:
         """Returns the reward or value of `logits` `[..., bins]`, in units of `max_return`."""
-        return expected(logits, self.max_return) / self.max_return
+        limit, exact_mean = self.limit or self.max_return, self.chance is not None
+        return expected(logits, limit, exact_mean=exact_mean) / self.max_return
 
     def to_bins(self, number: Array, bins: int) -> Array:
         """Returns the distribution `[..., bins]` that `to_number` reads as `number`."""
-        return two_hot(number * self.max_return, bins, self.max_return)
+        limit, exact_mean = self.limit or self.max_return, self.chance is not None
+        return two_hot(number * self.max_return, bins, limit, exact_mean=exact_mean)
+
+    def _as_moves(self, actions: Array) -> Array:
+        if self.chance is None or jnp.ndim(actions) == 2:
+            return actions
+        return jax.nn.one_hot(actions, self.chance.num_actions + self.chance.codes)
 
 
 def expected_sign(logits: Array) -> Array:
@@ -127,8 +168,11 @@ def require_scale(model: WorldModel, env: Env) -> None:
         )
 
 
-def check_world_model(model: WorldModel, env: Env) -> None:
-    """Raises `UserError` unless a user's own `model` fits `env`, and its parts each other."""
+def check_world_model(model: WorldModel, env: Env, observations: Observation) -> None:
+    """Raises `UserError` unless a user's own `model` fits `env`, and its parts each other.
+
+    `observations` is a batch of three inputs for its representation network.
+    """
     if not isinstance(model, WorldModel):
         raise UserError(f"network is a {type(model).__name__}; give MuZero a jaxzero.WorldModel")
     require_scale(model, env)
@@ -136,9 +180,15 @@ def check_world_model(model: WorldModel, env: Env) -> None:
         require_network(getattr(model, name), name)
     if model.projection is not None:
         require_network(model.projection, "projection")
+    logits = env.num_actions
+    if model.chance is not None:
+        require_network(model.chance.encoder, "encoder")
+        logits += model.chance.codes
+        if model.chance.num_actions != env.num_actions:
+            raise UserError(f"{env.name} has {env.num_actions} actions; give ChanceModel as many")
 
     def outputs(key: Array) -> PyTree:
-        params = model.init(key, observations := blank_observations(env, 3))
+        params = model.init(key, observations)
         latents = model.represent(params, observations)
         step = model.advance(params, latents, jnp.zeros(3, int))
         return latents, step, model.predict(params, latents), model.project(params, latents)
@@ -155,8 +205,8 @@ def check_world_model(model: WorldModel, env: Env) -> None:
     if not (isinstance(step, tuple) and step[0] == latents and fits(step[1:], None, len(SIGNS))):
         found, wanted = step, f"latents {_shapes(latents)} of the same dtype, (3, bins) and (3, 3)"
         name = "dynamics"
-    elif not fits(prediction, env.num_actions, None):
-        name, found, wanted = "prediction", prediction, f"(3, {env.num_actions}) and (3, bins)"
+    elif not fits(prediction, logits, None):
+        name, found, wanted = "prediction", prediction, f"(3, {logits}) and (3, bins)"
     elif model.projection and not (
         fits(projection, None, None) and projection[0].shape == projection[1].shape
     ):

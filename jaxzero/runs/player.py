@@ -3,23 +3,27 @@
 import dataclasses
 import functools
 import json
+from collections.abc import Callable
 from pathlib import Path
 
 import jax
 
 from jaxzero._utils.aliases import Params
 from jaxzero._utils.files import require_new, writing_atomically
+from jaxzero._utils.trees import count_elements
 from jaxzero.agents.base import Agent
 from jaxzero.algorithms.base import Algorithm
 from jaxzero.algorithms.config import RunConfig
 from jaxzero.algorithms.state import TrainState
-from jaxzero.config.base import Whole, checked
-from jaxzero.envs.base import Env
+from jaxzero.config.base import Count, Whole, checked
+from jaxzero.envs.base import Env, State
 from jaxzero.errors import UserError
 from jaxzero.evaluation.analysis import Answer, answer
+from jaxzero.evaluation.puzzles import Solution, solve
 from jaxzero.exact.enumeration import game_tree
 from jaxzero.exact.policy_files import policy_table
 from jaxzero.runs.config_history import config_at
+from jaxzero.runs.stablehlo import write_stablehlo
 from jaxzero.storage.exports import write_export
 from jaxzero.storage.folder import RunFolder, config_text
 from jaxzero.storage.weights import Weights
@@ -75,12 +79,13 @@ class Player:
         simulations = checked("simulations", simulations, Whole | None)
         return _agent(self.algorithm, simulations)._replace(params=self.params)
 
-    def analyse(self, moves: str = "", simulations: int | None = None) -> Answer:
+    def analyse(self, moves: str | State = "", simulations: int | None = None) -> Answer:
         """Returns the agent's best move, value and policy in one position.
 
         Args:
             moves: The moves that lead to the position, in the game's notation, such as `"4453"`.
-                In chess they may be `"e4 e5 Nf3"`, or a FEN may stand for them.
+                In chess they may be `"e4 e5 Nf3"`, or a FEN may stand for them. In any game, one
+                `State` may stand for them, even one that no moves could reach.
             simulations: The search budget, as for `agent`.
 
         Returns:
@@ -89,7 +94,37 @@ class Player:
         Raises:
             UserError: If a move is illegal, or the game is over.
         """
-        return answer(self.env, self.agent(simulations), str(moves))
+        position = moves if isinstance(moves, State) else str(moves)
+        return answer(self.env, self.agent(simulations), position)
+
+    def solve(
+        self,
+        start: str | State = "",
+        simulations: int | None = None,
+        *,
+        attempts: int = 1,
+        seed: int = 0,
+    ) -> Solution:
+        """Plays a one-player game to its end from a given start, and returns the moves.
+
+        Args:
+            start: One `State`, or the moves that lead to it, as for `analyse`. By default it is a
+                new game.
+            simulations: The search budget for each move, as for `agent`.
+            attempts: How many games to play at once, up to 4,096, of which the best is returned.
+                All but the first sample their moves from the agent's policy. A game with chance or
+                hidden information allows only one.
+            seed: The seed of those samples, and of the game's chance.
+
+        Returns:
+            A `Solution`, with the moves, the score and the last state.
+
+        Raises:
+            UserError: If the game has several players or is an emulator, or `start` is finished.
+        """
+        attempts, seed = checked("attempts", attempts, Count), checked("seed", seed, Whole)
+        position = start if isinstance(start, State) else str(start)
+        return solve(self.env, self.agent(simulations), position, attempts, seed)
 
     def view_model(
         self, *, depth: int | None = None, seed: int = 0, opening_moves: int = 0
@@ -111,13 +146,14 @@ class Player:
         """
         return self.algorithm.view_model(self.params, depth, seed, opening_moves)
 
-    def export(self, file: str | Path) -> int:
-        """Writes the weights, the policy or the training examples to a new file.
+    def export(self, file: str | Path, *, batch: int = 1) -> int:
+        """Writes the weights, the network, the policy or the training examples to a new file.
 
         Args:
             file: The file to create. `.safetensors` gets the weights and the config, which `load`
                 opens. `.json` gets the whole mixed policy of a small game. `.npz` gets the examples
-                in a run's replay buffer.
+                in a run's replay buffer. `.mlir` gets the raw network as a StableHLO program.
+            batch: For `.mlir`, the number of positions that the program takes at once.
 
         Returns:
             How many weights, information states or examples the file holds.
@@ -125,10 +161,11 @@ class Player:
         Raises:
             UserError: If the file exists, or this player has nothing of that kind.
         """
-        writers = {
+        writers: dict[str, Callable[[Path], int]] = {
             ".safetensors": self._export_weights,
             ".json": self._export_policy,
             ".npz": self._export_examples,
+            ".mlir": functools.partial(self._export_program, batch=checked("batch", batch, Count)),
         }
         require_new(file := Path(file), *writers)
         return writers[file.suffix.lower()](file)
@@ -140,7 +177,11 @@ class Player:
         config = config_at(RunFolder(self.path), self.config, int(self.totals["iteration"]))
         text = config_text(config, self.algorithm, self._weights.read_config()["run"])
         write_export(file, self.params, text, self.totals)
-        return sum(leaf.size for leaf in jax.tree.leaves(self.params))
+        return count_elements(self.params)
+
+    def _export_program(self, file: Path, batch: int) -> int:
+        write_stablehlo(file, self.env, self.agent(0), batch)
+        return count_elements(self.params)
 
     def _export_policy(self, file: Path) -> int:
         if not (agent := self.agent()).mixes:

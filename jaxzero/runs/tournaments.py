@@ -175,7 +175,7 @@ class RoundRobin:
     ) -> None:
         moves = usual_opening_moves(env) if opening_moves is None else opening_moves
         opening, names = OpeningRule(moves, opening_region), list(entrants)
-        self._entrants, self._games = entrants, games
+        self._entrants, self._games, self._seats = entrants, games, env.num_players
         self._rivals = {
             name: (names[:place] if env.num_players > 2 else []) + names[place + 1 :]
             for place, name in enumerate(names)
@@ -192,7 +192,7 @@ class RoundRobin:
         for number, arena in enumerate(self._arenas.values(), start=1):
             arena.play(jax.random.fold_in(jax.random.key(seed), number))
         matches = self.matches()
-        if any(match.independent_games <= 2 < self._games for match in matches.values()):
+        if any(match.independent_games <= self._seats < self._games for match in matches.values()):
             logging.getLogger("jaxzero").warning(
                 "warning: some pairs repeated their games, which count only once; "
                 "give more opening moves"

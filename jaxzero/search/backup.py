@@ -58,6 +58,8 @@ class Backup:
     select_action: Callable[[Node], Array]
     """The selection rule below the root, which gives an action `[B]` for nodes `[B, ...]`."""
     proofs: Proofs | None = None
+    node_value: Callable[[Node], Array] = expected_value
+    """The value of one node in a game with chance. It must be affine in the node's Q-values."""
 
     def make_report(self, node: Node, value: Array) -> Report:
         """Returns the report of `node` `[B, ...]`, after a simulation that returned it `value`."""
@@ -72,7 +74,7 @@ class Backup:
 
     def update_node(self, node: Node, report: Report) -> Node:
         """Updates `node` `[B, ...]` with the `report` of one of its children."""
-        node = _update_statistics(node, report)
+        node = jax.vmap(self._update_statistics)(node, report)
         if self.proofs is None or report.bounds is None:
             return node
         return self.proofs.update_bounds(node, report.action, report.bounds)
@@ -97,6 +99,17 @@ class Backup:
         if paths.shape[2] < len(paths) - 2:  # The table holds only a window of each path.
             by_path = functools.partial(_repeat_until_root, by_path)
         return jax.lax.platform_dependent(_Climb(rows, report), cpu=by_level, default=by_path)
+
+    def _update_statistics(self, node: Node, report: Report) -> Node:
+        taken = jnp.arange(len(node.logits)) == report.action
+        node = node._replace(
+            q=jnp.where(taken, report.q[..., None], node.q),
+            child_visits=node.child_visits + taken,
+            frontier=jnp.where(taken, report.frontier, node.frontier),
+            value=(node.value * node.visits + report.simulated_return) / (node.visits + 1.0),
+            visits=node.visits + 1,
+        )
+        return node if node.chance is None else node._replace(value=self.node_value(node))
 
     def _climb_one_level(self, climb: _Climb) -> _Climb:
         rows, report = climb
@@ -126,7 +139,7 @@ class Backup:
 
         def update_nodes(q: Array, frontier: Array) -> Node:
             received = Report(path, actions[:-1], q, returns[:-1], frontier)
-            return jax.vmap(_update_statistics)(nodes, received)
+            return jax.vmap(jax.vmap(self._update_statistics))(nodes, received)
 
         unused_frontier = path  # Neither values nor selection depend on the frontier.
 
@@ -157,19 +170,6 @@ class Backup:
 def frontier_of(node: Node, action: Array) -> Array:
     """Returns the unexpanded edge `[B]` at which selection would end after `action` `[B]`."""
     return node.frontier[action]
-
-
-@jax.vmap
-def _update_statistics(node: Node, report: Report) -> Node:
-    taken = jnp.arange(len(node.logits)) == report.action
-    node = node._replace(
-        q=jnp.where(taken, report.q[..., None], node.q),
-        child_visits=node.child_visits + taken,
-        frontier=jnp.where(taken, report.frontier, node.frontier),
-        value=(node.value * node.visits + report.simulated_return) / (node.visits + 1.0),
-        visits=node.visits + 1,
-    )
-    return node if node.chance is None else node._replace(value=expected_value(node))
 
 
 def _q_for_parent(node: Node) -> Array:

@@ -12,6 +12,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxzero._utils.aliases import Observation, PyTree
+from jaxzero._utils.masks import MASKED
 from jaxzero.envs.base import CHANCE, Env, State
 from jaxzero.search.nodes import Node
 
@@ -45,6 +46,18 @@ def expected_value(node: Node) -> Array:
     for_chance = jnp.sum(jax.nn.softmax(node.logits) * q, axis=-1)
     for_player = (node.raw_value + jnp.sum(node.child_visits * node.q, axis=-1)) / node.visits
     return jnp.where(node.chance, for_chance, for_player)
+
+
+def value_from_afterstate(node: Node) -> Array:
+    """Does the same as `expected_value`, where a network has rated the chance node itself.
+
+    That rating averages over all the outcomes, so it is less noisy than a few sampled ones. They
+    take its place in proportion to the share of the possible outcomes that has been tried.
+    """
+    assert node.chance is not None
+    share = jnp.sum(node.child_visits > 0, axis=-1) / jnp.sum(node.logits != MASKED, axis=-1)
+    share = jnp.where(node.chance, share, 1)
+    return share * expected_value(node) + (1 - share) * node.raw_value
 
 
 class PendingMove(NamedTuple):

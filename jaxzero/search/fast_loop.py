@@ -120,7 +120,8 @@ def fast_loop(
             root, tables = state.root, state.tables
             key, noise_key, expand_key = jax.random.split(state.key, 3)  # mctx splits it so too.
             noise, index = jax.random.gumbel(noise_key, root.logits.shape), simulation + 1
-            backup = Backup(layout, functools.partial(selection.at_interior, noise=noise), proofs)
+            interior = functools.partial(selection.at_interior, noise=noise)
+            backup = Backup(layout, interior, proofs, model.node_value)
 
             # Selection: the frontier of the root's action is the edge to expand.
             root_action, turns = selection.at_root(root, state.turns, noise)

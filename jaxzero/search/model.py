@@ -18,8 +18,9 @@ from jaxzero.envs.ownership import has_ownership, with_score
 from jaxzero.envs.planning import in_turn_order, needs_value_per_player, of_seat
 from jaxzero.errors import UserError
 from jaxzero.networks.base import Apply
-from jaxzero.search.chance import SampledChanceEnv
+from jaxzero.search.chance import SampledChanceEnv, expected_value
 from jaxzero.search.config import SearchConfig
+from jaxzero.search.nodes import Node
 
 Evaluator = Callable[[Params, Array, State], tuple[Array, Array]]
 """A function `(params, key, states) -> (logits [B, A], values [B])`, for the player to move.
@@ -42,6 +43,8 @@ class Model(NamedTuple):
 
     Its rewards, discounts and values are then `[B, P]`, by seat. Otherwise this gives `None`.
     """
+    node_value: Callable[[Node], Array] = expected_value
+    """The function that gives a node's value from its children's, in a model with chance."""
 
     def for_mctx(self, root: mctx.RootFnOutput) -> mctx.RootFnOutput:
         """Returns roots from `root_fn` with only the value of the player to move."""
@@ -144,7 +147,7 @@ def _explicit_model(env: Env, evaluate: Evaluator, discount: float) -> Model:
         chances = jax.vmap(env.chances)(state)
         chance_logits = mask_logits(jnp.log(chances), chances > 0)
         width = max(env.num_actions, env.num_outcomes)
-        logits, chance_logits = _pad_logits(logits, width), _pad_logits(chance_logits, width)
+        logits, chance_logits = pad_logits(logits, width), pad_logits(chance_logits, width)
         value = reward / max_return + sign * value * discount_where(awaits_chance(state))
         return select(awaits_chance(state), chance_logits, logits), value
 
@@ -183,7 +186,8 @@ def _explicit_model(env: Env, evaluate: Evaluator, discount: float) -> Model:
     return model._replace(is_chance=awaits_chance) if env.num_outcomes else model
 
 
-def _pad_logits(logits: Array, width: int) -> Array:
+def pad_logits(logits: Array, width: int) -> Array:
+    """Returns `logits` `[B, N]` as `[B, width]`, in which the further edges are masked."""
     return jnp.pad(logits, [(0, 0), (0, width - logits.shape[1])], constant_values=MASKED)
 
 

@@ -279,15 +279,17 @@ def blank_trees(env: Env, config: SearchConfig, batch: int) -> mctx.Tree | None:
     return jax.tree.map(jnp.zeros_like, jax.eval_shape(search, jax.random.key(0)))
 
 
-def tree_bytes(env: Env, config: SearchConfig, latent: PyTree = None) -> int:
+def tree_bytes(env: Env, config: SearchConfig, latent: PyTree = None, codes: int = 0) -> int:
     """Estimates the peak memory of one position's search, when both forms of its tree exist.
 
     Args:
         env: The game.
         config: The search's settings.
         latent: For a learned model, the shapes of what a node holds in place of a game state.
+        codes: The number of that model's chance codes.
     """
-    edges = max(env.num_actions, config.outcomes_drawn if env.random_steps else env.num_outcomes)
+    outcomes = config.outcomes_drawn if env.random_steps else env.num_outcomes
+    edges = max(env.num_actions, outcomes, codes)
     embedding_bytes = size_in_bytes(state_spec(env) if latent is None else latent)
     edge_bytes = EDGE_BYTES + PROOF_BYTES if config.proofs == "on" else EDGE_BYTES
     if needs_value_per_player(env):
@@ -295,8 +297,10 @@ def tree_bytes(env: Env, config: SearchConfig, latent: PyTree = None) -> int:
     return (config.simulations + 1) * (2 * embedding_bytes + edge_bytes * edges + 2 * WINDOW)
 
 
-def require_trees_fit(env: Env, config: SearchConfig, batch: int, latent: PyTree = None) -> None:
+def require_trees_fit(
+    env: Env, config: SearchConfig, batch: int, latent: PyTree = None, codes: int = 0
+) -> None:
     """Raises `UserError` if a search of `batch` positions would not fit in memory."""
     what = f"a search of {batch} positions with {config.simulations} simulations"
-    needed = batch * tree_bytes(env, config, latent)
+    needed = batch * tree_bytes(env, config, latent, codes)
     require_room(needed, what, "ask for fewer simulations or games")

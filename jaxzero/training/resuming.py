@@ -101,6 +101,8 @@ class ResumptionPlan:
         for name in self.changes:
             if name == "seed" or (name in ONLY_AT_THE_START and have_checkpoints(self.folders)):
                 raise SettingError(name, NO_EFFECT)
+            if name == "network.value_limit" and have_checkpoints(self.folders):
+                raise SettingError(name, "the trained values depend on it; start a new run")
             if name in self.swept:
                 raise SettingError(name, "this folder sweeps it; resume one run to change it there")
 

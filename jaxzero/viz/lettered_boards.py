@@ -86,7 +86,7 @@ def _hexagons(grid: Grid, layout: _Layout) -> str:
     )
     body = "".join(
         tag("path", d="".join(edge), stroke=COLOURS[colour], stroke_width=9)
-        for edge, colour in zip(edges, grid.sides, strict=True)
+        for edge, colour in zip(edges, grid.sides[:2], strict=True)
     )
     cells = "".join(corners(row, column, *range(7)) for row in rows for column in columns)
     body += tag("path", d=cells, fill=SURFACES[grid.style], stroke=LINE)

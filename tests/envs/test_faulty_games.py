@@ -157,8 +157,8 @@ def test_a_game_past_a_limit_is_refused(attributes, message):
         ("train dqn-catch --network.layers 100000", "network.layers: .* 0 to 256"),
         ("train connect-four --network.blocks 100000", "network.blocks: .* 0 to 256"),
         ("train deep-cfr-kuhn --traversal.frontier 2147483647", "frontier: .* at most 536870911"),
-        ("check openspiel:breakthrough", "neither a prefix nor a module .* pgx:, gym:, atari:"),
-        ("check gymnasium:CartPole-v1", "pgx:, gym:, atari:"),
+        ("check openspiel:breakthrough", "neither a prefix nor a module .* pgx:, .* gym:, atari:"),
+        ("check gymnasium:CartPole-v1", "pgx:, .* gym:, atari:"),
         ("check atari:combat", "ALE cannot play atari:combat"),
     ],
 )

@@ -50,7 +50,7 @@ def test_the_arguments_reach_the_rules():
         ("pig(goal=5*10)", "as a plain value"),
         ("pig(goal=5", "cannot read the arguments"),
         ("pgi(goal=5)", "did you mean 'pig'"),
-        ("kuhn(players=3)", "kuhn takes no arguments"),
+        ("sogo(players=3)", "sogo takes no arguments"),
         ("othello-6x6(size=8)", "othello-6x6 takes no arguments"),
         ("pgx:go_9x9(size=7)", "pgx:go_9x9 takes no arguments"),
         ("gym:CartPole-v1(a=1)", "gym:CartPole-v1 takes no arguments"),

@@ -31,7 +31,7 @@ from jaxzero.algorithms.common.rollout import (
 )
 from jaxzero.algorithms.common.searching import SearchAlgorithm
 from jaxzero.algorithms.common.sequence_algorithm import SequenceAlgorithm
-from jaxzero.algorithms.common.sequences import Slots, make_slots, move_spec, replay_over
+from jaxzero.algorithms.common.sequences import Slots, cut_short, make_slots, move_spec, replay_over
 from jaxzero.algorithms.common.targets import Target, named_at_end, target_specs
 from jaxzero.algorithms.common.whole_games import play_to_end
 
@@ -47,6 +47,7 @@ __all__ = [
     "Slots",
     "Target",
     "Transition",
+    "cut_short",
     "device_count",
     "discounted_sums",
     "example_count",

@@ -35,8 +35,7 @@ TORSOS = game_networks.TORSOS | {
     ),
     "nature": NamedTorso(
         lambda config: Nature(config.width, config.blocks, config.planes_first),
-        needs=f"with at least {SMALLEST_SCREEN} rows and columns",
-        fits=lambda spec: sum(side >= SMALLEST_SCREEN for side in spec.shape[:3]) >= 2,
+        needs=f"with at least {SMALLEST_SCREEN} rows and columns, where planes_first says",
     ),
     "grid": NamedTorso(GridTorso, needs="with a board, [rows, columns] or [rows, columns, planes]"),
 }
@@ -139,4 +138,7 @@ def _suits(env: Env, config: NetworkConfig) -> bool:
     spec, fits = observation_spec(env), TORSOS[config.torso].fits
     if config.torso == "grid":
         return board_shape(spec, config.planes_first) is not None
+    if config.torso == "nature":
+        sides = getattr(spec, "shape", ())[config.planes_first :][:2]
+        return len(sides) == 2 and min(sides) >= SMALLEST_SCREEN
     return fits is None or (isinstance(spec, jax.ShapeDtypeStruct) and fits(spec))

@@ -52,6 +52,18 @@ class Sizes(NamedTuple):
         capacity = min(self.capacity * devices, MAX_COUNT)
         return Sizes(self.lanes * devices, capacity, self.batch * devices, self.updates)
 
+    def most_lanes(self, env: Env) -> int:
+        """Returns the most lanes to which a CPU's sizes may grow on one device."""
+        return EMULATOR_GROWTH * self.lanes if env.emulated else LANES
+
+    def spread(self, env: Env, devices: int) -> "Sizes":
+        """Does the same as `times`, except that devices share the same work on an emulator."""
+        if not env.emulated:
+            return self.times(devices)
+        # More devices bring no more cores.
+        lanes, batch = (devices * math.ceil(size / devices) for size in (self.lanes, self.batch))
+        return self._replace(lanes=lanes, batch=batch)
+
 
 def fill_device(
     sizes: Sizes,

@@ -29,9 +29,9 @@ class Searched(NamedTuple):
     """Where a random move was played in place of the search's, as bool `[B]`."""
     gained: Array
     """The rewards of player 0 in each game before the move, `[B]`."""
-    spare_key: Array
+    spare_key: Array | None = None
     """A random key that nothing has used."""
-    spare_draws: Array
+    spare_draws: Array | None = None
     """Uniform numbers `[2, B]` that nothing has used. One draw for all is cheaper than several."""
 
 

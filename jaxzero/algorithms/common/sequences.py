@@ -16,10 +16,12 @@ from jax import Array
 from jaxzero.algorithms.common.examples import (
     Examples,
     fit_to_ring,
+    item_spec,
     scalar_spec,
 )
-from jaxzero.algorithms.common.rollout import Transition
+from jaxzero.algorithms.common.rollout import Transition, make_transition
 from jaxzero.envs.base import Env, observation_spec
+from jaxzero.envs.batched import TimeStep
 from jaxzero.errors import UserError
 from jaxzero.networks.world_model import SIGNS
 from jaxzero.replay.priorities import PrioritisedRing
@@ -83,6 +85,15 @@ def add_moves(replay: PrioritisedRing, slots: Slots) -> PrioritisedRing:
 
     keep = interleave(jnp.ones_like(slots.finished), slots.finished)
     return replay.add(jax.tree.map(interleave, slots.move, slots.last), keep)
+
+
+def cut_short(replay: PrioritisedRing, now: TimeStep, more: Examples) -> PrioritisedRing:
+    """Ends each game in progress at `now` as a limit would, with `more` fields in its last slot."""
+    blank = jax.tree.map(
+        lambda x: jnp.zeros((len(now.moves), *x.shape), x.dtype), item_spec(replay.ring)
+    )
+    last = blank | make_slots(make_transition(now, now.moves, None, now), {}).last | more
+    return replay.add(*jax.tree.map(lambda x: x[:, None], (last, now.moves > 0)))
 
 
 @functools.partial(jax.jit, static_argnums=(1, 2))  # Or the whole ring would be unpacked.

@@ -52,4 +52,5 @@ def make_regret_network(env: Env, config: RegretNetworkConfig, setting: str) -> 
     if config.torso == "mlp":
         return Network.from_linen(Plain(env.num_actions, config))
     made = require_network_for(env, config.torso, setting)
-    return Network.from_linen(made.make(config.width, config.layers, config.layer_norm))
+    whole = Network.from_linen(made.make(config.width, config.layers, config.layer_norm))
+    return Network(whole.init, lambda params, observations: whole.apply(params, observations)[:2])

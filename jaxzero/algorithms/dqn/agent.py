@@ -9,7 +9,8 @@ from jax import Array
 from jaxzero._utils.aliases import Observation, Params
 from jaxzero._utils.masks import mask_logits
 from jaxzero.agents.base import Agent, Decision
-from jaxzero.algorithms.dqn.networks import QNetwork, blank_frames
+from jaxzero.algorithms.common.frames import blank_frames, push_frame
+from jaxzero.algorithms.dqn.networks import QNetwork
 from jaxzero.envs.base import Env
 from jaxzero.envs.batched import TimeStep
 
@@ -26,7 +27,7 @@ class Recall(NamedTuple):
     def blank(cls, env: Env, network: QNetwork, count: int) -> Self:
         """Returns the recall of `count` episodes that have only just begun."""
         config = network.config
-        frames = _without_oldest(blank_frames(env, config, count)) if config.frames > 1 else None
+        frames = blank_frames(env, config.frames - 1, count)
         return cls(frames, jnp.zeros((count, config.memory)) if config.memory else None)
 
 
@@ -34,16 +35,14 @@ def q_values_and_recall(
     network: QNetwork, params: Params, recall: Recall, now: TimeStep
 ) -> tuple[Array, Recall]:
     """Returns the Q-values `[B, A]` with illegal moves masked, and `recall` with `now` added."""
-    stack = jax.tree.map(lambda x: x[:, None], now.observation)
-    if recall.frames is not None:
-        stack = jax.tree.map(lambda *parts: jnp.concatenate(parts, axis=1), recall.frames, stack)
+    stack, earlier = push_frame(recall.frames, now.observation)
     sequence, first = (
         jax.tree.map(lambda x: x[:, None], stack),
         jnp.zeros((len(now.legal), 1), bool),
     )
     outputs, memory = network.along(params, sequence, recall.memory, first)
     q = mask_logits(network.q_values(outputs[:, 0]), now.legal)
-    return q, Recall(None if recall.frames is None else _without_oldest(stack), memory)
+    return q, Recall(earlier, memory)
 
 
 def greedy_agent(env: Env, network: QNetwork, params: Params, reward_scale: float) -> Agent:
@@ -56,7 +55,3 @@ def greedy_agent(env: Env, network: QNetwork, params: Params, reward_scale: floa
         return Decision(action, policy, q.max(axis=1) / reward_scale), recall
 
     return Agent(jax.jit(act), params, lambda count: Recall.blank(env, network, count))
-
-
-def _without_oldest(stack: Observation) -> Observation:
-    return jax.tree.map(lambda x: x[:, 1:], stack)

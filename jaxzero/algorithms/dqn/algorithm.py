@@ -15,9 +15,10 @@ from jaxzero._utils.trees import count_elements, zero_where
 from jaxzero.agents.base import Agent
 from jaxzero.algorithms import common
 from jaxzero.algorithms.base import Metrics, PhaseResult
+from jaxzero.algorithms.common.frames import blank_frames
 from jaxzero.algorithms.dqn.agent import Recall, greedy_agent, q_values_and_recall
 from jaxzero.algorithms.dqn.config import DQNConfig
-from jaxzero.algorithms.dqn.networks import QNetwork, blank_frames
+from jaxzero.algorithms.dqn.networks import QNetwork
 from jaxzero.algorithms.dqn.targets import draw_sequences, make_examples
 from jaxzero.algorithms.state import Clock, TrainState
 from jaxzero.algorithms.stepwise import Stepwise
@@ -61,7 +62,7 @@ class DQN(common.SequenceAlgorithm[QNetwork], Stepwise):
     least_error = 1e-3  # A new network's error is exactly 0 wherever there is no reward.
 
     def new_params(self, key: Array) -> Params:
-        return self.network.init(key, blank_frames(self.env, self.config.network))
+        return self.network.init(key, blank_frames(self.env, self.config.network.frames))
 
     def new_shared(self, params: Params) -> Shared:
         learn, state = self.config.learn, self.learner.init(params, self.config)
@@ -137,10 +138,8 @@ class DQN(common.SequenceAlgorithm[QNetwork], Stepwise):
 
     def restart(self, state: TrainState, games: Games) -> TrainState:
         lanes, now = state.lanes, BatchedEnv(self.env).observe(state.lanes.games)
-        last = common.make_slots(common.make_transition(now, now.moves, None, now), {}).last
-        if lanes.recall.memory is not None:
-            last["memory"] = lanes.recall.memory
-        replay = lanes.replay.add(*jax.tree.map(lambda x: x[:, None], (last, now.moves > 0)))
+        memory = {} if lanes.recall.memory is None else {"memory": lanes.recall.memory}
+        replay = common.cut_short(lanes.replay, now, memory)
         gained, recall = jax.tree.map(jnp.zeros_like, (lanes.gained, lanes.recall))
         return state._replace(lanes=Lanes(lanes.key, games, gained, recall, replay))
 

@@ -6,6 +6,7 @@ import optax
 
 from jaxzero.algorithms.base import names_of_own
 from jaxzero.algorithms.common import Loss, require_capacity
+from jaxzero.algorithms.common.frames import require_one_player
 from jaxzero.algorithms.dqn.algorithm import DQN
 from jaxzero.algorithms.dqn.config import DQNConfig
 from jaxzero.algorithms.dqn.networks import QNetwork, check_torso
@@ -84,6 +85,5 @@ def _require_consistent(env: Env, config: DQNConfig) -> None:
     if learn.target_steps * learn.updates + lanes * moves >= 2**31:
         fault = f"times learn.updates, it must stay below {2**31}; lower one of them"
         raise SettingError("learn.target_steps", fault)
-    if env.num_players > 1 and (network.frames > 1 or network.memory):
-        fault = "an agent sees only its own turns of a match; use one frame and no memory"
-        raise SettingError("network.memory" if network.memory else "network.frames", fault)
+    if network.frames > 1 or network.memory:
+        require_one_player(env, "network.memory" if network.memory else "network.frames")

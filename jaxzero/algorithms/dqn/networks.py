@@ -10,8 +10,9 @@ from jax import Array
 
 from jaxzero._utils.aliases import Observation, Params, PyTree
 from jaxzero._utils.trees import over_sequences
+from jaxzero.algorithms.common.frames import blank_frames
 from jaxzero.algorithms.dqn.torsos import QNetworkConfig
-from jaxzero.envs.base import Env, blank_observations
+from jaxzero.envs.base import Env
 from jaxzero.errors import UserError
 from jaxzero.networks.base import Network, output_shapes, require_network
 from jaxzero.networks.torsos import INITIALISER, dense
@@ -124,18 +125,12 @@ class QNetwork:
         return Head(self.num_actions, self.config)
 
 
-def blank_frames(env: Env, config: QNetworkConfig, count: int = 1) -> Observation:
-    """Returns `count` stacks of observations that are all zeros, `[count, frames, ...]`."""
-    blank = blank_observations(env, count)
-    return jax.tree.map(lambda x: jnp.stack([x] * config.frames, axis=1), blank)
-
-
 def check_torso(torso: Network, env: Env, config: QNetworkConfig) -> None:
     """Raises `UserError` unless a user's own `torso` gives a vector for each stack of frames."""
     require_network(torso, "network")
 
     def features(key: Array) -> PyTree:
-        frames = blank_frames(env, config, 3)
+        frames = blank_frames(env, config.frames, 3)
         return torso.apply(torso.init(key, frames), frames)
 
     found = output_shapes(features)

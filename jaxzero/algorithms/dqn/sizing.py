@@ -1,15 +1,7 @@
 """Untuned settings for any game, and the rule that scales any settings to accelerators."""
 
-import math
-
 from jaxzero.algorithms.common import move_spec, sizing
-from jaxzero.algorithms.common.scaling import (
-    EMULATOR_GROWTH,
-    LANES,
-    Sizes,
-    fill_device,
-    largest_batch,
-)
+from jaxzero.algorithms.common.scaling import Sizes, fill_device, largest_batch
 from jaxzero.algorithms.dqn.config import DQNConfig
 from jaxzero.algorithms.dqn.torsos import LEAST_SIDE
 from jaxzero.envs.base import Env
@@ -70,14 +62,9 @@ def for_accelerators(env: Env, config: DQNConfig, devices: int) -> DQNConfig:
         move_spec(env),
         least_slots=config.least_slots + min(env.max_moves, sizing.LONG_GAME),
         most_batch=largest_batch(env, observations),
-        most_lanes=EMULATOR_GROWTH * before.lanes if env.emulated else LANES,
+        most_lanes=before.most_lanes(env),
     )
-    sizes = sizes if before.capacity else sizes._replace(capacity=0)
-    if env.emulated:  # More devices bring no more cores, so they share the same work.
-        lanes, batch = (devices * math.ceil(size / devices) for size in (sizes.lanes, sizes.batch))
-        sizes = sizes._replace(lanes=lanes, batch=batch)
-    else:
-        sizes = sizes.times(devices)
+    sizes = (sizes if before.capacity else sizes._replace(capacity=0)).spread(env, devices)
     usable = sizes.capacity // sizes.lanes * sizes.lanes
     return config.replace(**sizes.as_settings()).replace(
         replay={"start": config.replay.start * usable // max(before.capacity, 1)},

@@ -6,10 +6,10 @@ import numpy as np
 import optax
 from jax import Array
 
-from jaxzero._utils.aliases import Observation, Params
+from jaxzero._utils.aliases import Params
 from jaxzero._utils.masks import mask_logits
-from jaxzero._utils.trees import zero_where
 from jaxzero.algorithms.common import Examples, lambda_returns, n_step_sums
+from jaxzero.algorithms.common.frames import stack_frames
 from jaxzero.algorithms.dqn.config import DQNConfig
 from jaxzero.algorithms.dqn.networks import QNetwork
 from jaxzero.algorithms.state import TrainState
@@ -28,18 +28,6 @@ def draw_sequences(config: DQNConfig, state: TrainState, key: Array, batch: int)
     pushed = ring.read(lane[:, None], jnp.arange(config.sequence))["last"].sum(axis=1)
     age = replay.length - 1 + (jax.random.uniform(key, (batch,)) * (pushed + 1)).astype(int)
     return replay.read_sequences(lane, age, age < ring.size[lane], jnp.ones(batch))
-
-
-def stack_frames(slots: Examples, at: Array | np.ndarray, frames: int) -> Observation:
-    """Returns the observations up to each slot `at`, `[T]` or `[B, T]`, as `[B, T, frames, ...]`.
-
-    Those of an earlier episode are zeros, as they were when the move was made.
-    """
-    rows = jnp.arange(len(slots["last"]))[:, None, None]
-    each = at[..., None] + np.arange(1 - frames, 1)
-    episode = jnp.cumsum(slots["last"], axis=1) - slots["last"]
-    earlier = episode[rows, each] != episode[rows, each[..., -1:]]
-    return zero_where(earlier, jax.tree.map(lambda x: x[rows, each], slots["observation"]))
 
 
 def make_examples(

@@ -55,6 +55,73 @@ MUZERO_CONNECT_FOUR: Settings = {
     "evaluation": {"every": 200, "opponents": ["minimax:2"]},
 }
 
+# Values are in the game's points, so a scale of 0.005 makes four points about a logit.
+LANDER_SEARCH = {"considered_actions": 4, "value_scale": 0.005, "prior_temperature": 1.2}
+MUZERO_LUNAR_LANDER: Settings = {
+    "env": "gym:LunarLander-v3",
+    "minutes": 15,
+    "discount": 0.995,
+    "network": {"width": 128, "blocks": 1, "latent": 64, "bins": 61, "value_limit": 400},
+    "search": LANDER_SEARCH | {"simulations": 6},
+    "play": LANDER_SEARCH | {"simulations": 16},
+    "self_play": {"lanes": 64, "moves": 16},
+    "replay": {"capacity": 2**17},
+    "learn": {"batch": 256, "updates": 12, "unroll": 3, "bootstrap": "network", "average": 0.95},
+    "optimizer": {"muon_learning_rate": 0.01},
+    "evaluation": {"every": 0},
+}
+
+MUZERO_PIG: Settings = {
+    "env": "pig",
+    "minutes": 10,
+    "cpu_devices": 4,
+    "network": {"width": 64, "blocks": 1, "latent": 32, "bins": 5, "chance_codes": 6},
+    "search": {"simulations": 6, "value_scale": 1.0, "prior_temperature": 2.0},
+    "play": {"simulations": 14, "value_scale": 1.0},
+    "self_play": {"lanes": 512, "moves": 16, "random_share": 0.02},
+    "replay": {"capacity": 2**19, "priority_exponent": 0},
+    "learn": {
+        "batch": 1024,
+        "updates": 8,
+        "unroll": 2,
+        "return_steps": 5,
+        "bootstrap": "network",
+        "average": 0.98,
+    },
+    "optimizer": {"decay_start": 0.2},
+    "evaluation": {"every": 200, "opponents": ["optimal"]},
+}
+
+SEARCH_2048 = {"rescale_values": True, "value_scale": 0.05, "prior_temperature": 1.2}
+MUZERO_2048: Settings = {
+    "env": "2048",
+    "minutes": 30,
+    "cpu_devices": 4,
+    "discount": 0.995,
+    "network": {
+        "width": 256,
+        "blocks": 1,
+        "latent": 128,
+        "bins": 101,
+        "value_limit": 10_000,
+        "chance_codes": 8,
+    },
+    "search": SEARCH_2048 | {"simulations": 4, "considered_actions": 4},
+    "play": SEARCH_2048 | {"simulations": 16},
+    "self_play": {"lanes": 256, "moves": 16},
+    "replay": {"capacity": 2**18, "priority_exponent": 0},
+    "learn": {
+        "batch": 512,
+        "updates": 8,
+        "unroll": 1,
+        "return_steps": 5,
+        "bootstrap": "network",
+        "average": 0.95,
+    },
+    "optimizer": {"muon_learning_rate": 0.01},
+    "evaluation": {"every": 0},
+}
+
 
 PRESETS = {
     "muzero-cartpole": Preset("MuZero on CartPole", "muzero", MUZERO_CARTPOLE),
@@ -64,6 +131,11 @@ PRESETS = {
     "muzero-connect-four": Preset(
         "MuZero on Connect Four, tuned for a CPU", "muzero", MUZERO_CONNECT_FOUR
     ),
+    "muzero-lunar-lander": Preset(
+        "MuZero on Gymnasium's Lunar Lander, an emulator", "muzero", MUZERO_LUNAR_LANDER
+    ),
+    "muzero-pig": Preset("Stochastic MuZero on Pig, a game with a die", "muzero", MUZERO_PIG),
+    "muzero-2048": Preset("Stochastic MuZero on 2048", "muzero", MUZERO_2048),
     "muzero": Preset(
         "MuZero on any --env, sized from the game", "muzero", {"cpu_devices": 4}, sized=True
     ),

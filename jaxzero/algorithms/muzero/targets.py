@@ -105,3 +105,9 @@ def unroll_targets(key: Array, slots: Examples, values: Array) -> Examples:
         "has_policy": ~over,
         "has_observation": ~beyond,
     }
+
+
+def with_action_values(examples: Examples, discount: float) -> Examples:
+    """Adds `action_value` `[B, K]` to the result of `unroll_targets`: each afterstate's target."""
+    later = discount * examples["sign"] * examples["value"][:, 1:]
+    return examples | {"action_value": examples["reward"] + later}

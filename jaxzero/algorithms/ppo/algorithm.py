@@ -163,12 +163,15 @@ class PPO(jz.Algorithm):
             variance = jnp.maximum(squares / count - jnp.square(total / count), 0)
             advantages = (advantages - total / count) * jax.lax.rsqrt(variance + 1e-12)
         first, last = config.regularisation.entropy, config.regularisation.final_entropy
+        entropy_weight = first ** (1 - progress) * last**progress
+        if not (first and last):  # A geometric series never reaches 0, nor leaves it.
+            entropy_weight = first + (last - first) * progress
         examples = Examples(
             moves,
             advantages,
             value_target=moves.value + found.advantages,
             weight=counts * (counts.size * jz.device_count(axis_name) / count),
-            entropy_weight=jnp.full(counts.shape, first ** (1 - progress) * last**progress),
+            entropy_weight=jnp.full(counts.shape, entropy_weight),
             log_magnet=None,
         )
         if config.network.memory:

@@ -5,7 +5,6 @@ import optax
 
 from jaxzero._utils.trees import describe_arrays
 from jaxzero.agents.base import Agent
-from jaxzero.agents.traced import traceable
 from jaxzero.algorithms.base import names_of_own
 from jaxzero.algorithms.common import make_network
 from jaxzero.algorithms.common.optimizer import require_optimizer
@@ -75,14 +74,12 @@ def ppo(
 
 
 def best_response(env: Env, config: PPOConfig, *, opponent: Agent) -> BestResponse:
-    """Makes the algorithm that learns to play against copies of `opponent`, from every seat."""
+    """Makes the algorithm that learns to play against a traceable `opponent`, from every seat."""
     if config.self_play.lanes < env.num_players:
         fix = f"make it at least {env.num_players}"
         raise SettingError("self_play.lanes", f"each seat needs a lane; {fix}")
     usual = ppo(env, config)
-    return BestResponse(
-        env, usual.config, usual.networks, None, usual.own_parts, traceable(env, opponent)
-    )
+    return BestResponse(env, usual.config, usual.networks, None, usual.own_parts, opponent)
 
 
 def _state_critic(env: Env, config: PPOConfig) -> Network:

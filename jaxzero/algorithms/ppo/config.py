@@ -50,7 +50,8 @@ class RegularisationConfig(Config):
     entropy: NonNegative = 0.01
     """The first weight of the entropy bonus. In MMD it is the pull of a uniform magnet (alpha)."""
     final_entropy: NonNegative = 0.01
-    """The last weight of the entropy bonus, to which it moves geometrically over the budget."""
+    """The last weight of the entropy bonus, to which it moves geometrically over the budget.
+    If either weight is 0, it moves linearly."""
     kl: NonNegative = 0.0
     """The weight of the KL divergence from the policy that played (1 / eta in MMD)."""
     magnet: NonNegative = 0.0

@@ -29,7 +29,21 @@ PHANTOM_TIC_TAC_TOE: Settings = LIARS_DICE | {
     "evaluation": {"every": 500, "opponents": ["random"]},
 }
 
+CARTPOLE: Settings = {
+    "env": "cartpole",
+    "iterations": 60,
+    "quick_compile": True,
+    "discount": 0.98,
+    "network": {"width": 32, "blocks": 0, "critic": "separate"},
+    "self_play": {"lanes": 64, "moves": 32},
+    "learn": {"reward_scale": 0.05, "normalise_advantages": True},
+    "play": {"greedy": True},
+    "optimizer": {"learning_rate": 5e-3},
+    "evaluation": {"every": 0},
+}
+
 PRESETS = {
+    "ppo-cartpole": Preset("PPO on CartPole", "ppo", CARTPOLE),
     "ppo-kuhn-3": Preset("MMD on Kuhn poker for three", "ppo", KUHN_3),
     "ppo-liars-dice": Preset("MMD on Liar's Dice", "ppo", LIARS_DICE),
     "ppo-phantom-tic-tac-toe": Preset("MMD on Phantom Tic-Tac-Toe", "ppo", PHANTOM_TIC_TAC_TOE),

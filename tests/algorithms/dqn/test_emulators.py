@@ -186,7 +186,7 @@ def test_a_gym_game_with_numbered_states_is_one_hot():
         ("train dqn --env atari:pnog", "did you mean 'atari:pong'"),
         ("train dqn --env mario:9-1", "no level '9-1'"),
         ("train dqn --env gym:CartPole-v1 --seeds 2", "one seed on one host"),
-        ("train muzero --env gym:CartPole-v1", "only DQN and PPO play those"),
+        ("train alphazero --env gym:CartPole-v1", "only MuZero, DQN and PPO play those"),
         ("eval mcts:10 --env gym:CartPole-v1", "it is an emulator"),
         ("eval random --env catch --video a.mp4", "ends in .gif"),
         ("eval random --env pig --video a.gif", "has no picture"),

@@ -10,8 +10,8 @@ import pytest
 
 import jaxzero as jz
 from jaxzero._utils.masks import mask_logits
-from jaxzero.algorithms.muzero.loss import unroll
 from jaxzero.algorithms.muzero.targets import reanalyse
+from jaxzero.algorithms.muzero.unrolling import unroll
 from jaxzero.search.model import mover_view
 from tests.support import CONNECT_FOUR, KEY, TIC_TAC_TOE, ExtraTurn, at, tiny_muzero
 
@@ -177,8 +177,8 @@ def test_what_does_not_fit_is_refused_by_name(settings, message):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("env", "warnings"), [("pig", 1), ("pgx:2048", 1), ("cartpole", 0)])
-def test_any_game_is_sized_and_one_with_dice_is_warned_of(env, warnings, caplog):
+@pytest.mark.parametrize(("env", "warnings"), [("pig", 0), ("pgx:2048", 1), ("cartpole", 0)])
+def test_any_game_is_sized_and_chance_that_is_not_modelled_is_warned_of(env, warnings, caplog):
     algorithm = jz.make_algorithm("muzero", env=env)
     assert caplog.text.count("model is deterministic") == warnings
     state = jax.eval_shape(algorithm.init, KEY)

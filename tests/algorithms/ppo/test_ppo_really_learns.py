@@ -12,6 +12,7 @@ import pytest
 
 import jaxzero as jz
 from experiments.leduc import open_spiel_nash_conv
+from jaxzero.agents.traced import can_be_traced
 from tests.evaluation.test_many_players import Tickets, counting
 from tests.support import KEY, TINY_PPO, Counter, assert_resumes_bit_for_bit, at, tiny_ppo, trained
 
@@ -138,6 +139,25 @@ def test_the_command_exploits_a_bot_in_plain_python(call):
     result = json.loads(out)
     assert (code, len(result["by_seat"]), len(result["interval"])) == (0, 2, 2)
     assert result["exploitability"] > 0.5
+
+
+@pytest.mark.slow
+def test_a_python_bots_fault_ends_the_training_with_one_line(call):
+    Path("bot.py").write_text("def wild(timestep):\n    return 5\n")
+    code, _, err = call("exploit bot.py:wild --env kuhn --minutes 5")
+    assert code == 2
+    assert "the bot bot.py:wild" in err.splitlines()[-1]
+
+
+def test_an_agent_that_draws_with_numpy_is_not_compiled():
+    env, rng = jz.make_env("kuhn"), np.random.default_rng(0)
+
+    def act(params, carry, key, now):
+        action = np.argmax(rng.random(now.legal.shape) * now.legal, axis=1)
+        return jz.Decision(action, now.legal, jnp.zeros(len(action))), carry
+
+    assert not can_be_traced(env, jz.Agent(act))
+    assert can_be_traced(env, jz.make_agent("random", env))
 
 
 def test_exploit_needs_an_opponent(call):
