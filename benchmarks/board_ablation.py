@@ -23,6 +23,7 @@ WITHOUT: dict[str, dict[str, Any]] = {
     "pooling": {"network": {"pooling": False}},
     "sharp-search": {"search": {"prior_temperature": 2.0, "value_scale": 0.2}},
     "small-search": {"search": {"simulations": 16, "considered_actions": 8}},
+    "small-window": {"replay": {"capacity": 2**18}},
     "sensible-moves": {"search": {"sensible_moves": False}},
 }
 
@@ -46,9 +47,6 @@ def main(
 
     def trained(trick: str) -> jz.Run:
         settings = {"env": env, "progress": False, "devices": 1, **WITHOUT[trick]}
-        # One device plays half of the preset's games, with half of its batch.
-        settings |= {"self_play": {"lanes": 64}, "learn": {"batch": 128}}
-        settings |= {"replay": {"capacity": 2**16}}
         if not (out / trick).exists():
             with tempfile.TemporaryDirectory() as folder:  # This fills the compilation cache.
                 jz.train("go-9x9", out=Path(folder, "warm"), minutes=1e-6, **settings)

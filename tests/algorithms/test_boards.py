@@ -175,7 +175,7 @@ def test_the_grid_network_really_learns_go():
         network={"width": 12, "blocks": 1},
         self_play={"lanes": 32},
         replay={"capacity": 2**13},
-        learn={"batch": 64, "updates": 8},
+        learn={"batch": 64, "updates": 8, "average": 0.9},
     )
     state, metrics = trained(algorithm)
     assert metrics["ownership_loss"][-1] < 0.75

@@ -2,6 +2,7 @@
 
 import shutil
 
+import jax
 import numpy as np
 import pytest
 import safetensors.numpy
@@ -96,10 +97,19 @@ def test_an_exported_file_cannot_name_code_to_run(tiny_run, tmp_path):
 def test_the_shipped_go_network_is_small_and_knows_a_dead_chain():
     shipped = jz.load("go-9x9")
     assert shipped.path.stat().st_size < 2e6
-    assert shipped.config == jz.make_algorithm("go-9x9").config
+    assert shipped.config == jz.make_algorithm("go-9x9-hour").config
     # White's four stones from C5 to F5 have their last liberty at G5.
     moves = "C4-C5-D4-D5-E4-E5-F4-F5-C6-H2-D6-H8-E6-B2-F6-B8-B5-G2"
     assert shipped.analyse(moves, simulations=0).value > 0.5
+
+
+@pytest.mark.slow
+def test_the_shipped_othello_network_is_small_and_beats_a_search():
+    shipped = jz.load("othello")
+    assert shipped.path.stat().st_size < 2e6
+    assert shipped.config == jz.make_algorithm("othello").config
+    opponent, key = jz.make_agent("mcts:16", shipped.env), jax.random.key(0)
+    assert jz.play_match(shipped.env, shipped.agent(0), opponent, 8, key).wins == 8
 
 
 def test_the_shipped_network_is_as_the_docs_say_and_yields_to_a_run_of_its_name(copy, monkeypatch):

@@ -135,8 +135,8 @@ OTHELLO: Settings = {
     },
     "play": GO["play"] | {"sensible_moves": False},
     "self_play": {"lanes": 128, "moves": 16, "opening_moves": 8, "random_opening_share": 0.3},
-    "replay": {"capacity": 2**18, "initial_window": 0.25},
-    "learn": {"batch": 256, "updates": 10, "average": 0.9},
+    "replay": GO_HOUR["replay"],
+    "learn": {"batch": 256, "updates": 10, "average": 0.95},
     "evaluation": {"every": 0},
 }
 

@@ -147,10 +147,10 @@ def _for_a_board(env: Env, config: AlphaZeroConfig, found: Survey) -> AlphaZeroC
             "action_layout": layout or "none",
             "planes_first": grid.planes_first,
         },
-        play={"exploration": 1.0, "first_play_reduction": 0.1},
+        play={"prior_temperature": 1.3, "exploration": 0.5, "first_play_reduction": 0.1},
         self_play={"lanes": lanes},
         replay={
-            "capacity": max(min(config.replay.capacity, 2**17), lanes * settling_span(env, MOVES))
+            "capacity": max(min(config.replay.capacity, 2**16), lanes * settling_span(env, MOVES))
         },
         learn={"batch": 128, "updates": math.ceil(samples * lanes * MOVES / 128)},
     )
