@@ -120,8 +120,10 @@ LINES = [set(line) for line in ("012", "345", "678", "036", "147", "258", "048",
 
 def leaning(tries, marks):
     """The cells that a simple player of Phantom Tic-Tac-Toe picks among. It has tried `tries`."""
-    order = "402681357" if len(marks) % 2 == len(tries) % 2 else "135708624"
-    return [cell for cell in order if cell not in tries][: 2 if len(tries) < 2 else 1]
+    if not tries:
+        return list("036")
+    order = ("012345678" * 2)[int(min(tries)) :]  # It races along a row, until it is blocked.
+    return [cell for cell in order if cell not in tries][: 2 if len(tries) - len(marks) == 1 else 1]
 
 
 def plain_best_response(seat):

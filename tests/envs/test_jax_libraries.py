@@ -98,16 +98,19 @@ def test_every_algorithm_that_fits_takes_jumanjis_dict_observations(make):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("game", "gain"),
-    [pytest.param("gymnax:Catch-bsuite", 1, marks=needs_gymnax), ("jumanji:Snake-v1", 1)],
+    ("algorithm", "game", "iterations"),
+    [
+        pytest.param("dqn", "gymnax:Catch-bsuite", 60, marks=needs_gymnax),
+        ("ppo", "jumanji:GraphColoring-v1", 20),
+    ],
 )
-def test_untuned_dqn_beats_random_play(game, gain, tmp_path):
-    run = jz.train("dqn", env=game, iterations=60, out=tmp_path / "run", progress=False)
+def test_untuned_settings_beat_random_play(algorithm, game, iterations, tmp_path):
+    run = jz.train(algorithm, env=game, iterations=iterations, out=tmp_path / "run", progress=False)
     trained, untrained = (
         jz.play_match(run.env, agent, None, 32, KEY).mean_return
         for agent in (jz.load(run.path).agent(), random_agent())
     )
-    assert trained > untrained + gain
+    assert trained > untrained + 1
 
 
 @pytest.mark.parametrize(
