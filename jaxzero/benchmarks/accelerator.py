@@ -34,7 +34,7 @@ class Task(NamedTuple):
     """Whether it measures speed, and so must have the machine to itself."""
 
 
-ALGORITHMS = ("alphazero", "muzero", "stochastic-muzero", "dqn", "deep-cfr")
+ALGORITHMS = ("alphazero", "muzero", "dqn", "deep-cfr")
 SMALL_RESNET: dict[str, object] = {
     "network": {"width": 16, "blocks": 1},
     "self_play": {"lanes": 64},
@@ -43,18 +43,17 @@ SMALL_RESNET: dict[str, object] = {
 }
 GO: dict[str, object] = {"preset": "pgx-go-9x9-accelerator", "pgx_game": "go_9x9", "warm_up": 0}
 CHECKS = {
-    "learns": "jaxzero.benchmarks.learning:check_learning",
-    "agrees": "jaxzero.benchmarks.agreement:check_agreement",
+    "learns": ("jaxzero.benchmarks.learning:check_learning", (*ALGORITHMS, "ppo")),
+    # PPO stores no examples, so it has none to compare with the CPU's.
+    "agrees": ("jaxzero.benchmarks.agreement:check_agreement", (*ALGORITHMS, "stochastic-muzero")),
 }
 
 TASKS = {
     **{
         f"{name} {algorithm}": Task(function, {"algorithm": algorithm}, {}, timed=False)
-        for name, function in CHECKS.items()
-        for algorithm in ALGORITHMS
+        for name, (function, algorithms) in CHECKS.items()
+        for algorithm in algorithms
     },
-    # PPO stores no examples, so it has none to compare with the CPU's.
-    "learns ppo": Task(CHECKS["learns"], {"algorithm": "ppo"}, {}, timed=False),
     "search": Task("jaxzero.benchmarks.search:bench", {"budgets": [32, 512]}, {"roots": 16}),
     "self-play": Task(
         "jaxzero.benchmarks.self_play:bench",

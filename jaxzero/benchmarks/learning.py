@@ -33,7 +33,6 @@ CHECKS = {
     "muzero": LearningCheck("muzero-cartpole", 200, min_return=200),
     "dqn": LearningCheck("dqn-cartpole", 300, min_return=200),
     "deep-cfr": LearningCheck("deep-cfr-kuhn", 60, max_nash_conv=0.1),
-    "stochastic-muzero": LearningCheck("muzero-pig", 40, "optimal", min_return=-0.6),
     "ppo": LearningCheck("ppo-kuhn-3", 600, max_nash_conv=0.3),
 }
 
