@@ -12,6 +12,8 @@ from open_spiel.python import policy
 
 import jaxzero as jz
 
+OPEN_SPIEL_GAMES = {"kuhn": "kuhn_poker", "leduc": "leduc_poker", "liars-dice": "liars_dice"}
+
 
 def open_spiel_nash_conv(game: pyspiel.Game, table: dict[str, dict[str, float]]) -> float:
     """Returns the NashConv of a jaxzero policy table in OpenSpiel's poker games or Liar's Dice."""
@@ -53,7 +55,7 @@ def main(
     """Trains, exports the policy, and prints its NashConv.
 
     Args:
-        preset: deep-cfr-leduc, deep-cfr-leduc-classic or deep-cfr-kuhn.
+        preset: deep-cfr-leduc, deep-cfr-leduc-classic, deep-cfr-kuhn, ppo-kuhn-3 or ppo-liars-dice.
         seed: the random seed of the run.
         out: a new folder, for the run, its policy and its curves.
         iterations: a budget to use in place of the preset's own.
@@ -63,12 +65,12 @@ def main(
     run.export(out / "policy.json")
     run.plot(out / "curves.png")
     table, lines = json.loads((out / "policy.json").read_text()), run.metrics
-    nash_conv = open_spiel_nash_conv(pyspiel.load_game(f"{run.env.name}_poker"), table)
+    game = pyspiel.load_game(OPEN_SPIEL_GAMES[run.env.name], {"players": run.env.num_players})
+    nash_conv = open_spiel_nash_conv(game, table)
     seconds = [sum(line[f"{phase}_seconds"] for line in lines) for phase in run.algorithm.phases]
-    print(
-        f"NashConv {nash_conv:.4f} after {len(lines)} iterations and {lines[-1]['seconds']:.0f} s; "
-        f"traversal took {seconds[0] / sum(seconds):.1%} of an iteration"
-    )
+    print(f"NashConv {nash_conv:.4f} after {len(lines)} iterations, {lines[-1]['seconds']:.0f} s")
+    if run.algorithm.name == "deep-cfr":
+        print(f"traversal took {seconds[0] / sum(seconds):.1%} of an iteration")
 
 
 if __name__ == "__main__":

@@ -9,6 +9,8 @@ import jax
 from jaxzero._utils.aliases import Observation
 from jaxzero.config.base import SettingError
 from jaxzero.envs.base import Env
+from jaxzero.games.game_2048.network import Tuples
+from jaxzero.games.game_2048.rules import Game2048
 from jaxzero.games.lost_cities.network import Colours
 from jaxzero.games.lost_cities.rules import LostCities
 from jaxzero.games.sogo.network import Cube
@@ -44,6 +46,8 @@ def network_made_for(env: Env) -> GameNetwork | None:
     """Returns the whole network that was made for `env`, or `None` if there is none."""
     if isinstance(env, LostCities):
         return GameNetwork("colours", lambda *size: Colours(env, *size), env.cost)
+    if isinstance(env, Game2048):
+        return GameNetwork("tuples", lambda *size: Tuples(env), env.max_return)
     return None
 
 

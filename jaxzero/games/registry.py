@@ -21,7 +21,7 @@ from jaxzero.games.chess.game import ChessGame
 from jaxzero.games.chess.variants import VARIANTS as CHESS_VARIANTS
 from jaxzero.games.connect_four import ConnectFour
 from jaxzero.games.connect_three import ConnectThree
-from jaxzero.games.game_2048 import Game2048
+from jaxzero.games.game_2048.rules import Game2048
 from jaxzero.games.go.rules import Go
 from jaxzero.games.gomoku import Gomoku
 from jaxzero.games.hex import Hex

@@ -15,10 +15,11 @@ SomeLayers = Annotated[int, Bounds(1, 256, "a whole number from 1 to 256")]
 class NetworkConfig(Config):
     """The kind and size of a built-in torso."""
 
-    torso: Literal["mlp", "lines", "cube", "resnet", "grid", "nature", "colours"] = "mlp"
+    torso: Literal["mlp", "lines", "cube", "resnet", "grid", "nature", "colours", "tuples"] = "mlp"
     """A residual MLP; that MLP on learned line patterns of a grid or of a cube; a ResNet; grid, a
     faster ResNet with global pooling, whose weights fit a board of any size; Nature DQN's
-    convolutions, for screens; or for Lost Cities, layers that its colours share."""
+    convolutions, for screens; for Lost Cities, layers that its colours share; or for 2048, n-tuple
+    tables of a fixed size."""
     width: Count = 128
     """Units in a layer, or the channels of resnet and grid."""
     blocks: Layers = 2

@@ -39,6 +39,10 @@ class SearchConfig(Config):
     chance_samples: Count = 64
     """Upper bound on the outcomes sampled for each move, in a game that cannot list its chance
     outcomes. Not for MuZero."""
+    afterstates: bool = False
+    """Whether the network rates the position between a move and its chance outcome (an afterstate),
+    in place of one sampled outcome. It needs a one-player game that lists its outcomes, and whose
+    observation shows when chance is due. Not for MuZero."""
     rescale_values: bool = False
     """Whether to rescale each node's Q-values to [0, 1] (min-max normalisation), as mctx does by
     default."""

@@ -69,6 +69,8 @@ def make_learned_planner(
         raise UserError("a search of a learned model cannot prove results; set proofs to 'auto'")
     if config.sensible_moves or config.score_share:
         raise UserError("sensible_moves and score_share need the game's rules; turn both off")
+    if config.afterstates:
+        raise UserError("a learned model gets its afterstates from chance codes; turn this off")
     if network.chance is not None and (config.loop == "mctx" or policy is not None):
         raise UserError(
             "the model has chance, which mctx's own loop cannot search; "

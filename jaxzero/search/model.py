@@ -18,7 +18,7 @@ from jaxzero.envs.ownership import has_ownership, with_score
 from jaxzero.envs.planning import in_turn_order, needs_value_per_player, of_seat
 from jaxzero.errors import UserError
 from jaxzero.networks.base import Apply
-from jaxzero.search.chance import SampledChanceEnv, expected_value
+from jaxzero.search.chance import SampledChanceEnv, expected_value, value_from_afterstate
 from jaxzero.search.config import SearchConfig
 from jaxzero.search.nodes import Node
 
@@ -101,8 +101,13 @@ def game_model(env: Env, evaluate: Evaluator, config: SearchConfig, discount: fl
 
     Rewards and values are in units of `env.max_return`.
     """
+    if config.afterstates and (env.num_players > 1 or env.random_steps or not env.num_outcomes):
+        raise UserError(
+            "afterstates need one player, and a list of the chance outcomes, which "
+            f"{env.name} does not have; turn them off"
+        )
     if not env.random_steps:
-        return _explicit_model(env, evaluate, discount)
+        return _explicit_model(env, evaluate, discount, afterstates=config.afterstates)
 
     def evaluate_unwrapped(params: Params, key: Array, state: State) -> tuple[Array, Array]:
         return evaluate(params, key, SampledChanceEnv.unwrap(state))
@@ -116,7 +121,9 @@ def game_model(env: Env, evaluate: Evaluator, config: SearchConfig, discount: fl
     return model._replace(root_fn=root_fn)
 
 
-def _explicit_model(env: Env, evaluate: Evaluator, discount: float) -> Model:
+def _explicit_model(
+    env: Env, evaluate: Evaluator, discount: float, *, afterstates: bool = False
+) -> Model:
     """Returns the model of a game that has no chance, or that lists its chance outcomes."""
     per_player, max_return = needs_value_per_player(env), env.max_return
 
@@ -138,17 +145,21 @@ def _explicit_model(env: Env, evaluate: Evaluator, discount: float) -> Model:
         value = in_turn_order(value, -state.player) if per_player else value
         return mask_logits(logits, state.legal), value
 
-    def evaluate_any_node(params: Params, key: Array, state: State) -> tuple[Array, Array]:
-        # Networks know only players' turns, so a new chance node gets one sampled outcome's value.
+    def evaluate_an_outcome(params: Params, key: Array, state: State) -> tuple[Array, Array]:
+        # Most networks know only players' turns, so a chance node gets one sampled outcome's value.
         draw_key, evaluate_key = jax.random.split(key)
         sample = BatchedEnv(env).after_chance(unpaid(state), draw_key)
         logits, value = evaluate_player_node(params, evaluate_key, sample)
         reward, sign = result_for(state.player, sample)
+        return logits, reward / max_return + sign * value * discount_where(awaits_chance(state))
+
+    def evaluate_any_node(params: Params, key: Array, state: State) -> tuple[Array, Array]:
+        rate = evaluate_player_node if afterstates else evaluate_an_outcome
+        logits, value = rate(params, key, state)
         chances = jax.vmap(env.chances)(state)
         chance_logits = mask_logits(jnp.log(chances), chances > 0)
         width = max(env.num_actions, env.num_outcomes)
         logits, chance_logits = pad_logits(logits, width), pad_logits(chance_logits, width)
-        value = reward / max_return + sign * value * discount_where(awaits_chance(state))
         return select(awaits_chance(state), chance_logits, logits), value
 
     def root_fn(params: Params, key: Array, state: State) -> mctx.RootFnOutput:
@@ -183,6 +194,8 @@ def _explicit_model(env: Env, evaluate: Evaluator, discount: float) -> Model:
     model = Model(root_fn, recurrent_fn)
     if per_player:
         model = model._replace(seat=lambda state: jnp.maximum(state.player, 0))
+    if afterstates:
+        model = model._replace(node_value=value_from_afterstate)
     return model._replace(is_chance=awaits_chance) if env.num_outcomes else model
 
 

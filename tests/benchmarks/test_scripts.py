@@ -13,6 +13,7 @@ from benchmarks import (
     ablation,
     board_ablation,
     device_parity,
+    exploit_against_exact,
     kill_and_resume,
     label_positions,
     muzero_options,
@@ -132,6 +133,11 @@ def test_subtree_reuse_and_run_costs(tiny_run, capsys):
 def test_preset_curves(copy, tmp_path):
     preset_curves.main([copy.name], runs=copy.parent, out=tmp_path)
     assert 5000 < (tmp_path / "copy.png").stat().st_size < 50_000
+
+
+def test_exploit_against_exact(capsys):
+    exploit_against_exact.main(env="kuhn", minutes=0.2, cfr_iterations=(0,), seeds=1)
+    assert re.search(r"^0 iterations of CFR: exact 0\.458\d; ", capsys.readouterr().out)
 
 
 def test_kill_and_resume(capsys):

@@ -51,7 +51,7 @@ def test_a_tile_merges_once_and_play_goes_on_past_2048():
     assert tiles_of(after) == [4, 4, 0, 0, 4096, 0, 0, 0, 8, 8, 0, 0, 131072, 2, 4, 0]
     assert after.rewards.tolist() == [8 + 4096 + 8 + 131072]
     assert not chance_step(after, 30).finished
-    assert GAME.observe(after).sum() == 16
+    assert (GAME.observe(after).sum(), GAME.observe(chance_step(after, 30)).sum()) == (32, 16)
 
 
 def test_each_symmetry_turns_the_moves_with_the_board():
@@ -64,3 +64,19 @@ def test_each_symmetry_turns_the_moves_with_the_board():
         for action, original in enumerate(actions):
             wanted = step(state, original, KEY).board.tiles[cells.ravel()]
             np.testing.assert_array_equal(step(turned, action, KEY).board.tiles, wanted)
+
+
+def test_the_tuple_network_turns_its_policy_with_the_board_and_rates_afterstates_apart():
+    network = jz.make_network(GAME, jz.NetworkConfig(torso="tuples"))
+    state = with_tiles([2, 2, 4, 0], [0, 8, 8, 2], [16, 0, 65536, 2], [2, 0, 0, 0])
+    seen = np.asarray(GAME.observe(state))
+    due = GAME.observe(state._replace(board=state.board._replace(due=np.int8(1))))
+    pairs = GAME.symmetries(np.arange(16).reshape(4, 4), np.arange(4))
+    batch = np.stack([seen.reshape(16, -1)[cells] for cells, _ in pairs] + [due])
+    shapes, rng = jax.eval_shape(network.init, KEY, batch), np.random.default_rng(0)
+    params = jax.tree.map(lambda x: rng.normal(size=x.shape).astype(x.dtype), shapes)
+    logits, values = map(np.asarray, jax.jit(network.apply)(params, batch))
+    assert len(set(logits[0])) == 4
+    np.testing.assert_allclose(logits[:8], [logits[0][moves] for _, moves in pairs], atol=1e-4)
+    np.testing.assert_allclose(values[:8], values[0], atol=1e-6)
+    assert values[8] != pytest.approx(values[0], abs=1e-4)

@@ -10,6 +10,7 @@ from jax import Array
 from jaxzero._utils.aliases import Params
 from jaxzero._utils.trees import describe_arrays
 from jaxzero.algorithms import common
+from jaxzero.algorithms.alphazero.afterstates import afterstate_targets, loss_with_afterstates
 from jaxzero.algorithms.alphazero.algorithm import AlphaZero
 from jaxzero.algorithms.alphazero.config import AlphaZeroConfig
 from jaxzero.algorithms.alphazero.examples import (
@@ -106,7 +107,12 @@ def alphazero(
         make_planner(env, network.apply, config.play)
     with blaming("search"):
         planner = planner or make_planner(env, network.apply, config.search, discount=discount)
-    loss = loss or functools.partial(policy_value_loss, value_weight=config.learn.value_weight)
+    usual_loss = loss_with_afterstates if config.search.afterstates else policy_value_loss
+    loss = loss or functools.partial(usual_loss, value_weight=config.learn.value_weight)
+    if config.search.afterstates:
+        targets = afterstate_targets(env, config) | targets
+    elif config.play.afterstates:
+        raise SettingError("play.afterstates", "they are not learnt; set search.afterstates too")
     built = AlphaZero(env, config, network, loss, optimizer, own_parts, planner, targets, smaller)
     if smaller and len(set(map(_weight_shapes, [*smaller.values(), built]))) > 1:
         raise SettingError("growth.sizes", "the network's weights fit one size only; give no sizes")

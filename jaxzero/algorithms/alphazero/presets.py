@@ -79,6 +79,23 @@ PIG: Settings = {
     "evaluation": {"every": 200, "opponents": ["optimal"]},
 }
 
+# Values are in units of 100,000 points, so a scale of 200 makes ten points about a logit.
+SEARCH_2048 = {"afterstates": True, "value_scale": 200.0, "prior_temperature": 2.0}
+GAME_2048: Settings = {
+    "env": "2048",
+    "minutes": 20,
+    "cpu_devices": 4,
+    "discount": 0.999,
+    "search_value_share": 0.3,
+    "network": {"torso": "tuples"},
+    "search": SEARCH_2048 | {"simulations": 4},
+    "play": SEARCH_2048 | {"policy": "gumbel", "simulations": 64},
+    "self_play": {"lanes": 128, "moves": 64, "sampled_moves": 0},
+    "replay": {"capacity": 2**17},
+    "learn": {"batch": 8192, "updates": 1, "symmetries": False, "value_weight": 1000.0},
+    "optimizer": {"name": "adamw", "learning_rate": 5e-3, "weight_decay": 0},
+    "evaluation": {"every": 0},
+}
 
 GO: Settings = {
     "env": "go",
@@ -207,6 +224,7 @@ PRESETS = {
     "go-9x9-hour": Preset("AlphaZero on 9x9 Go, for an hour on a CPU", "alphazero", GO_HOUR),
     "othello": Preset("AlphaZero on Othello, tuned for a CPU", "alphazero", OTHELLO),
     "pig": Preset("AlphaZero on Pig, a game with a die", "alphazero", PIG),
+    "alphazero-2048": Preset("AlphaZero on 2048, a game for one player", "alphazero", GAME_2048),
     "connect-four-accelerator": Preset(
         f"AlphaZero on Connect Four, {SIZED}",
         "alphazero",

@@ -59,6 +59,15 @@ def frames_for_screen(env: Env) -> int:
     return 1 if leading_axes(env) and frame_shape(env)[0] not in COLOUR_CHANNELS else 4
 
 
+def for_a_screen(env: Env) -> dict[str, object] | None:
+    """Returns the network's settings if an observation is a screen, and otherwise `None`."""
+    leading = leading_axes(env)
+    screen = frame_shape(env)[leading:]
+    if leading > 1 or len(screen) not in (2, 3) or min(screen[:2]) < SMALLEST_SCREEN:
+        return None
+    return {"torso": "nature", "frames": frames_for_screen(env), "planes_first": leading > 0}
+
+
 def leading_axes(env: Env) -> int:
     """Returns how many axes precede the rows and columns, which are the largest adjacent two."""
     shape = frame_shape(env)

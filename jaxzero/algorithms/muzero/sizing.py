@@ -14,7 +14,6 @@ from jaxzero.algorithms.muzero.targets import slot_spec
 from jaxzero.envs.base import Env
 from jaxzero.envs.random_play import random_episodes
 from jaxzero.games.registry import may_have_faults
-from jaxzero.networks.screens import SMALLEST_SCREEN
 from jaxzero.search.planner import tree_bytes
 
 MAX_CAPACITY = 2**17
@@ -32,7 +31,7 @@ FOR_AN_EMULATOR: Settings = {
     "evaluation": {"every": 0},
 }
 FOR_A_SCREEN: Settings = {
-    "network": {"torso": "nature", "width": 256, "blocks": 0, "latent": 128},
+    "network": {"width": 256, "blocks": 0, "latent": 128},
     "self_play": {"lanes": 16},
     "learn": {"batch": 32, "updates": 32, "return_steps": 5, "reanalyse_share": 0.25},
     "optimizer": {"name": "adamw", "learning_rate": 5e-4, "max_gradient_norm": 10},
@@ -84,12 +83,8 @@ def _bins_for(limit: float) -> int:
 
 def _for_an_emulator(env: Env, config: MuZeroConfig) -> MuZeroConfig:
     config = _for_its_rewards(env, config).replace(**FOR_AN_EMULATOR)
-    leading = sizing.leading_axes(env)
-    screen = sizing.frame_shape(env)[leading:]
-    if len(screen) not in (2, 3) or min(screen[:2]) < SMALLEST_SCREEN or leading > 1:
-        return config
-    network = {"frames": sizing.frames_for_screen(env), "planes_first": leading > 0}
-    return config.replace(**FOR_A_SCREEN).replace(network=network)
+    network = sizing.for_a_screen(env)
+    return config.replace(**FOR_A_SCREEN).replace(network=network) if network else config
 
 
 def _for_its_rewards(env: Env, config: MuZeroConfig) -> MuZeroConfig:

@@ -9,7 +9,6 @@ from jaxzero.envs.base import Env, observation_spec
 from jaxzero.envs.hints import defines
 from jaxzero.envs.random_play import largest_random_return
 from jaxzero.games.networks import network_made_for
-from jaxzero.networks.screens import SMALLEST_SCREEN
 
 MEMORY = 64
 """The units with which a player makes up for observations that forget."""
@@ -32,13 +31,10 @@ def _for_one_player(env: Env, config: PPOConfig) -> PPOConfig:
         evaluation={"every": 0 if env.emulated else 500},
         **sizing.own_objective(env),
     )
-    leading = sizing.leading_axes(env)
-    screen = sizing.frame_shape(env)[leading:][:2]
-    if leading > 1 or len(screen) < 2 or min(screen) < SMALLEST_SCREEN:
+    if (network := sizing.for_a_screen(env)) is None:
         return config
-    network = {"torso": "nature", "width": 512, "blocks": 0, "critic": "shared"}
     return config.replace(
-        network=network | {"frames": sizing.frames_for_screen(env), "planes_first": leading > 0},
+        network=network | {"width": 512, "blocks": 0, "critic": "shared"},
         self_play={"lanes": 8, "moves": 128},
         learn={"clip": 0.1},
         regularisation={"final_entropy": 0.01},

@@ -64,8 +64,10 @@ class Game2048(Env):
         return _make_state(Board(tiles, state.board.due - 1))
 
     def observe(self, state: State) -> Array:
-        """Returns bool `[4, 4, 18]`: a plane of the empty cells, and then one for each tile."""
-        return state.board.tiles.reshape(SIDE, SIDE, 1) == jnp.arange(EXPONENTS)
+        """Returns bool `[4, 4, 19]`: the empty cells, each tile, and whether a new tile is due."""
+        planes = jnp.arange(EXPONENTS + 1)
+        tiles = state.board.tiles.reshape(SIDE, SIDE, 1) == planes
+        return jnp.where(planes == EXPONENTS, state.board.due > 0, tiles)
 
     def symmetries(self, cells: np.ndarray, actions: np.ndarray) -> Sequence[Symmetry]:
         mirrored = cells[:, ::-1], actions[[0, 3, 2, 1]]
