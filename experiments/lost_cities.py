@@ -16,8 +16,9 @@ def main(
     games: int = 2000,
     env: str = "lost-cities",
     out: Path = Path("runs/lost-cities"),
+    preset: str = "lost-cities",
 ) -> None:
-    """Trains `deep-cfr-lost-cities`, and prints a line for each opponent.
+    """Trains a preset, and prints a line for each opponent.
 
     Args:
         minutes: the budget for training, compilation included.
@@ -25,8 +26,9 @@ def main(
         games: the number of games against each opponent, played in pairs with the same deal.
         env: lost-cities or lost-cities-small.
         out: a new folder, for the run and its curves.
+        preset: lost-cities, or the weaker deep-cfr-lost-cities, whose agent samples its moves.
     """
-    run = jz.train("deep-cfr-lost-cities", env=env, minutes=minutes, seed=seed, out=out)
+    run = jz.train(preset, env=env, minutes=minutes, seed=seed, out=out)
     run.plot(out / "curves.png")
     opponents = {name: jz.make_agent(name, run.env) for name in BOTS} | {"itself": run.agent()}
     matches = jz.play_matches(run.env, run.agent(), [*opponents.values()], games, jax.random.key(1))

@@ -41,7 +41,7 @@ def test_connect_four(solved, capsys, monkeypatch):
 
 
 def test_leduc_and_lost_cities(tmp_path, capsys, monkeypatch):
-    for name in ("deep-cfr-leduc", "deep-cfr-lost-cities"):
+    for name in ("deep-cfr-leduc", "lost-cities"):
         settings = PRESETS[name].settings
         small = {"advantage": settings["advantage"] | TINY_CFR["advantage"], "cpu_devices": 1}
         small["traversal"] = settings["traversal"] | {"count": 16}

@@ -11,7 +11,7 @@ import numpy as np
 from jax import Array
 
 from jaxzero._utils.aliases import Params, PyTree
-from jaxzero._utils.masks import mask_logits
+from jaxzero._utils.masks import highest, mask_logits
 from jaxzero._utils.memory import size_in_bytes
 from jaxzero._utils.trees import select
 from jaxzero.agents.base import Agent, Decision, choose_among, memoryless_agent
@@ -216,16 +216,19 @@ class DeepCFR(Algorithm):
         return TrainState(shared, lanes), metrics
 
     def agent(self, params: Params, simulations: int | None = None) -> Agent:
-        """Makes the agent that samples from its policy. It has no search for `simulations`."""
+        """Makes the agent that plays its policy. It has no search for `simulations`."""
+        greedy = self.config.play.greedy
 
         def decide(params: Params, key: Array, now: TimeStep) -> Decision:
             _, policy, value = self.advice(params, now)
             if self.config.play.policy == "average":
                 logits, _ = self.models["strategy"].outputs(params["strategy"], now)
                 policy = jax.nn.softmax(mask_logits(logits, now.legal))
+            if greedy:
+                policy = highest(policy)
             return choose_among(key, policy, value / self.config.regrets.reward_scale)
 
-        return memoryless_agent(decide, params)._replace(mixes=True)
+        return memoryless_agent(decide, params)._replace(mixes=not greedy)
 
     def sample(self, state: TrainState, key: Array, batch: int) -> Sample:
         """Draws examples from the advantage reservoirs of both players."""

@@ -28,6 +28,8 @@ class TraversalConfig(Config):
     """For outcome sampling: only the traverser explores, with importance weights; else both do."""
     trace_decay: Share = 1.0
     """For outcome sampling: lambda. Below 1, returns bootstrap from the baseline's values."""
+    value_trace_decay: Share | None = None
+    """For outcome sampling: a separate lambda for the targets of the baseline itself."""
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -84,6 +86,8 @@ class PlayConfig(Config):
 
     policy: Literal["average", "current"] = "average"
     """The agent's policy: the strategy network's average one, or that of the latest regrets."""
+    greedy: bool = False
+    """Play that policy's likeliest move. Otherwise sample from it, as bluffing needs."""
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -43,13 +43,19 @@ def sample_outcomes(
     chance = jnp.where(made & config.importance, chance, 1)
     ratio = jnp.sum(advice.policy * taken, axis=2) / chance if config.importance else chance
 
-    # Each player's return is rebuilt from their baseline wherever they are to move.
-    movers = made[..., None] & (player[..., None] == jnp.arange(2))
-    rewards, trace = scale * paid, jnp.where(movers, config.trace_decay * ratio[..., None], 1)
-    terms = (1 - trace) * baseline[..., None] + trace * rewards
-    later = discounted_sums(terms, trace, jnp.zeros_like(terms[0]))[1:]
-    returns = rewards + jnp.pad(later, [(0, 1), (0, 0), (0, 0)])
-    surprise = jnp.sum(returns * movers, axis=2) - baseline
+    movers, rewards = made[..., None] & (player[..., None] == jnp.arange(2)), scale * paid
+
+    def beyond_baseline(decay: float) -> Array:
+        # Each player's return is rebuilt from their baseline wherever they are to move.
+        trace = jnp.where(movers, decay * ratio[..., None], 1)
+        terms = (1 - trace) * baseline[..., None] + trace * rewards
+        later = discounted_sums(terms, trace, jnp.zeros_like(terms[0]))[1:]
+        returns = rewards + jnp.pad(later, [(0, 1), (0, 0), (0, 0)])
+        return jnp.sum(returns * movers, axis=2) - baseline
+
+    surprise = value_surprise = beyond_baseline(config.trace_decay)
+    if config.value_trace_decay is not None:
+        value_surprise = beyond_baseline(config.value_trace_decay)
     advantage, known = taken * surprise[..., None], taken
     if config.importance:
         advantage = advantage / chance[..., None] - (ratio * surprise)[..., None]
@@ -62,7 +68,7 @@ def sample_outcomes(
         advice=advice,
         advantage=advantage,
         known=known,
-        value=baseline + ratio * surprise,
+        value=baseline + ratio * value_surprise,
         weight=own_chance / jnp.cumprod(own_chance, axis=0),
         teaches_regrets=made & (own | (not config.importance)),
         teaches_strategy=made & (~own | (not config.importance)),

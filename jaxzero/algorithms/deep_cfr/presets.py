@@ -71,10 +71,31 @@ LOST_CITIES: Settings = {
     "evaluation": {"every": 500, "opponents": ["discard-only", "heuristic"], "games": 200},
 }
 
+# A soft policy tries every reasonable move. At half this scale, it never dares to open a colour.
+SOFT_LOST_CITIES: Settings = LOST_CITIES | {
+    "play": {"policy": "current", "greedy": True},
+    "traversal": LOST_CITIES["traversal"]
+    | {"random_share": 0.003, "trace_decay": 0.3, "value_trace_decay": 0.7},
+    "regrets": LOST_CITIES["regrets"] | {"hedge_scale": 6, "max_discount": 0.8},
+    "advantage": LOST_CITIES["advantage"]
+    | {
+        "network": {"torso": "stakes", "width": 80, "layers": 3},
+        "batch": 1024,
+        "updates": 12,
+        "optimizer": LOST_CITIES["advantage"]["optimizer"]
+        | {"name": "muon", "muon_learning_rate": 0.005, "decay_start": 0.1},
+    },
+}
+
 PRESETS = {
     "deep-cfr-kuhn": Preset("Deep CFR on Kuhn poker", "deep-cfr", KUHN),
     "deep-cfr-leduc": Preset("Deep CFR on Leduc poker, with discounted regrets", "deep-cfr", LEDUC),
     "deep-cfr-leduc-classic": Preset("Deep CFR on Leduc, as published", "deep-cfr", LEDUC_CLASSIC),
     "deep-cfr-lost-cities": Preset("Outcome sampling on Lost Cities", "deep-cfr", LOST_CITIES),
+    "lost-cities": Preset(
+        "Deep CFR on Lost Cities, with soft self-play and a greedy agent",
+        "deep-cfr",
+        SOFT_LOST_CITIES,
+    ),
     "deep-cfr": Preset("Deep CFR on any --env, sized from the game", "deep-cfr", {}, sized=True),
 }

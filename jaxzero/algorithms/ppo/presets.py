@@ -20,7 +20,9 @@ LIARS_DICE: Settings = KUHN_3 | {
     "env": "liars-dice",
     "minutes": 5,
     "network": {"width": 96, "blocks": 1, "critic": "true-state"},
-    "regularisation": {"entropy": 0.1, "final_entropy": 0.005, "kl": 0.05, "magnet": 0.2},
+    # With less entropy at the end, rare information states are forgotten, and NashConv rises.
+    "regularisation": {"entropy": 0.05, "final_entropy": 0.014, "kl": 0.05, "magnet": 0.5},
+    "optimizer": {"name": "muon", "learning_rate": 3e-3, "muon_learning_rate": 0.01},
 }
 
 PHANTOM_TIC_TAC_TOE: Settings = LIARS_DICE | {

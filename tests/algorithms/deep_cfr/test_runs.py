@@ -46,9 +46,10 @@ def test_it_really_learns_kuhn(settings):
 
 
 @pytest.mark.slow
-def test_it_really_learns_small_lost_cities():
+@pytest.mark.parametrize("preset", ["deep-cfr-lost-cities", "lost-cities"])
+def test_it_really_learns_small_lost_cities(preset):
     algorithm = jz.make_algorithm(
-        "deep-cfr-lost-cities",
+        preset,
         env="lost-cities-small",
         iterations=150,
         regrets={"reward_scale": 0.1, "hedge_scale": 5},
@@ -65,6 +66,18 @@ def test_it_really_learns_small_lost_cities():
     match = jz.play_match(env, agent, jz.make_agent("discard-only", env), 200, KEY)
     assert match.return_interval[0] > 1  # Opening nothing gives 0, and random play less.
     assert 0 < metrics["game/expeditions"][-1] <= 3
+
+
+def test_a_greedy_agent_plays_the_likeliest_move_of_its_policy():
+    mixed, greedy = (tiny_cfr(play={"greedy": each}) for each in (False, True))
+    shapes, rng = state_shapes(mixed).shared.params, np.random.default_rng(0)
+    params = jax.tree.map(lambda x: rng.normal(0, 0.3, x.shape).astype(x.dtype), shapes)
+    tree = jz.game_tree(mixed.env)
+    policy = tree.policy_of(mixed.agent(params))
+    assert policy.max() < 1
+    np.testing.assert_array_equal(
+        tree.policy_of(greedy.agent(params)), policy == policy.max(axis=1, keepdims=True)
+    )
 
 
 @pytest.mark.slow

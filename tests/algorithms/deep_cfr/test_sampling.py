@@ -130,6 +130,15 @@ def test_without_importance_a_move_gets_its_lambda_return():
         assert regret_examples(config, visits, 2.0)["regrets"][:, 0] == pytest.approx(targets)
 
 
+def test_the_baseline_can_have_a_lambda_of_its_own():
+    settings = {"importance": False, "random_share": 0, "trace_decay": 0, "value_trace_decay": 0.5}
+    visits = visits_of(
+        "outcome", ExtraTurn(), always([1.0, 0], 0.25), np.ones(1, np.int32), **settings
+    )
+    assert visits.value.tolist() == [0.625, 1]
+    assert visits.advantage.tolist() == [[0, 0], [0.75, 0]]
+
+
 def test_traversals_that_overflow_teach_nothing():
     env, guide, traversers = ExtraTurn(), always([0.5, 0.5]), np.zeros(3, np.int32)
     assert visits_of("external", env, guide, traversers, nodes=5).teaches_regrets.sum() == 6
