@@ -65,7 +65,8 @@ def main(
     run.export(out / "policy.json")
     run.plot(out / "curves.png")
     table, lines = json.loads((out / "policy.json").read_text()), run.metrics
-    game = pyspiel.load_game(OPEN_SPIEL_GAMES[run.env.name], {"players": run.env.num_players})
+    name = OPEN_SPIEL_GAMES[run.env.name.partition("(")[0]]
+    game = pyspiel.load_game(name, {"players": run.env.num_players})
     nash_conv = open_spiel_nash_conv(game, table)
     seconds = [sum(line[f"{phase}_seconds"] for line in lines) for phase in run.algorithm.phases]
     print(f"NashConv {nash_conv:.4f} after {len(lines)} iterations, {lines[-1]['seconds']:.0f} s")

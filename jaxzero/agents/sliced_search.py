@@ -23,9 +23,9 @@ from jaxzero.search.resumable import NewRoot, empty_tree, move_root, plan_so_far
 MAX_NODES, MAX_TREE_BYTES = 2**15, 2**28
 """The limits on a tree's size, unless the agent's own number of simulations needs more."""
 SLICE_SECONDS = 0.01
-FEW_LEAVES, MANY_LEAVES = 2, 16
+FEW_LEAVES, MANY_LEAVES = 4, 8
 SIMULATIONS_FOR_MANY_LEAVES = 256
-"""A smaller budget takes few leaves at a time, since many would spread it too thinly."""
+"""A smaller tree takes few leaves at a time, since many would spread it over poor moves."""
 
 
 class SlicedSearch:
@@ -58,20 +58,37 @@ class SlicedSearch:
         It yields between slices, of which there is at least one. How the search is cut into slices
         has no effect on the tree. `deadline` is a time on the clock of `time.monotonic`.
         """
-        simulations, rounds = min(simulations, self.capacity), 1
-        enough = simulations >= SIMULATIONS_FOR_MANY_LEAVES
-        leaves = self._parts.config.leaves or (MANY_LEAVES if enough else FEW_LEAVES)
-        while True:
-            began, tree, self._tree = time.monotonic(), self._tree, None
-            self._tree, wanted = _grow(self._parts, leaves, self._params, tree, simulations, rounds)
-            if not wanted:  # This waits for the slice.
-                return
-            now = time.monotonic()
-            round_seconds = max(now - began, 1e-6) / rounds
-            if now + round_seconds > deadline:
-                return
-            rounds = max(int(min(SLICE_SECONDS, deadline - now) / round_seconds), 1)
-            yield
+        for leaves, size in self._stages(min(simulations, self.capacity)):
+            rounds = 1
+            while True:
+                began = time.monotonic()
+                wanted, now = self._grow(leaves, size, rounds), time.monotonic()
+                round_seconds = max(now - began, 1e-6) / rounds
+                if now + round_seconds > deadline:
+                    return
+                if not wanted:
+                    break
+                rounds = max(int(min(SLICE_SECONDS, deadline - now) / round_seconds), 1)
+                yield
+
+    def warm_up(self) -> None:
+        """Compiles each size of round, and leaves the tree as it is. It must have a root."""
+        for leaves, size in self._stages(self.capacity):
+            self._grow(leaves, size, rounds=0)
+
+    def _stages(self, simulations: int) -> list[tuple[int, int]]:
+        """Returns the leaves of a round in each stage, and the tree's simulations at its end."""
+        if leaves := self._parts.config.leaves:
+            return [(leaves, simulations)]
+        if simulations <= SIMULATIONS_FOR_MANY_LEAVES:
+            return [(FEW_LEAVES, simulations)]
+        return [(FEW_LEAVES, SIMULATIONS_FOR_MANY_LEAVES), (MANY_LEAVES, simulations)]
+
+    def _grow(self, leaves: int, simulations: int, rounds: int) -> bool:
+        """Runs one slice and waits for it. Returns whether the tree needs more simulations."""
+        tree, self._tree = self._tree, None
+        self._tree, wanted = _grow(self._parts, leaves, self._params, tree, simulations, rounds)
+        return bool(wanted)
 
     def thought(self) -> Thought:
         """Returns the result so far."""

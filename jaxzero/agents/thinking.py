@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 
 from jaxzero._utils.trees import take_rows
 from jaxzero.agents.base import Agent, Decision, legal_actions
-from jaxzero.agents.sliced_search import SIMULATIONS_FOR_MANY_LEAVES, SlicedSearch
+from jaxzero.agents.sliced_search import SlicedSearch
 from jaxzero.agents.thoughts import Candidate, Thought, TreeSummary, summarise, thought_of
 from jaxzero.agents.trained import SearchParts
 from jaxzero.envs.base import Env, State, moves_left
@@ -51,7 +51,7 @@ class Thinker:
         start = take_rows(_start_of(BatchedEnv(self.env)), 0)
         self.think(start, simulations=1)
         if self._search is not None:
-            self.think(start, simulations=SIMULATIONS_FOR_MANY_LEAVES, should_stop=lambda: True)
+            self._search.warm_up()
         self.new_game()
 
     def new_game(self) -> None:

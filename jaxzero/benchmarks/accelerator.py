@@ -34,7 +34,7 @@ class Task(NamedTuple):
     """Whether it measures speed, and so must have the machine to itself."""
 
 
-ALGORITHMS = ("alphazero", "muzero", "dqn", "deep-cfr")
+ALGORITHMS = ("alphazero", "muzero", "stochastic-muzero", "dqn", "deep-cfr")
 SMALL_RESNET: dict[str, object] = {
     "network": {"width": 16, "blocks": 1},
     "self_play": {"lanes": 64},
@@ -45,7 +45,7 @@ GO: dict[str, object] = {"preset": "pgx-go-9x9-accelerator", "pgx_game": "go_9x9
 CHECKS = {
     "learns": ("jaxzero.benchmarks.learning:check_learning", (*ALGORITHMS, "ppo")),
     # PPO stores no examples, so it has none to compare with the CPU's.
-    "agrees": ("jaxzero.benchmarks.agreement:check_agreement", (*ALGORITHMS, "stochastic-muzero")),
+    "agrees": ("jaxzero.benchmarks.agreement:check_agreement", ALGORITHMS),
 }
 
 TASKS = {

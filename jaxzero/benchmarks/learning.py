@@ -31,6 +31,7 @@ class LearningCheck(NamedTuple):
 CHECKS = {
     "alphazero": LearningCheck("tic-tac-toe", 40, "minimax:9", min_return=-0.2),
     "muzero": LearningCheck("muzero-cartpole", 200, min_return=200),
+    "stochastic-muzero": LearningCheck("muzero-pig", 300, "optimal", min_return=-0.4),
     "dqn": LearningCheck("dqn-cartpole", 300, min_return=200),
     "deep-cfr": LearningCheck("deep-cfr-kuhn", 60, max_nash_conv=0.1),
     "ppo": LearningCheck("ppo-kuhn-3", 600, max_nash_conv=0.3),

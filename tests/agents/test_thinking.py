@@ -82,6 +82,16 @@ def test_the_tree_follows_a_game_as_in_plain_python(thinker):
     assert [count > 0 for count in inherited] == [False, True, True, True, False, True]
 
 
+def test_a_small_tree_takes_few_leaves_even_when_only_time_limits_it(monkeypatch):
+    monkeypatch.setattr(sliced_search, "MAX_NODES", NODES)
+    monkeypatch.setattr(sliced_search, "SIMULATIONS_FOR_MANY_LEAVES", 30)
+    thinker = Thinker(CONNECT_FOUR, connect_four_agent())
+    thinker.think(position(""), seconds=math.inf)
+    node = PlainNode(pyspiel.load_game("connect_four").new_initial_state())
+    node.top_up(sliced_search.FEW_LEAVES, 30).top_up(sliced_search.MANY_LEAVES, NODES - 1)
+    assert_same_tree(tree_of(thinker).tree, 0, node)
+
+
 def test_a_full_tree_ends_the_search_and_a_new_game_forgets_it(thinker):
     assert thinker.think(position(""), seconds=math.inf).simulations == NODES - 1
     assert thinker.think(position(""), simulations=10**9).inherited == NODES - 1
