@@ -42,25 +42,17 @@ TORSOS = {
 }
 
 
-def _networks_made_for(env: Env) -> list[GameNetwork]:
-    if isinstance(env, LostCities):
-        return [
-            GameNetwork("colours", lambda *size: Colours(env, *size), env.cost),
-            GameNetwork("stakes", lambda *size: Colours(env, *size, stakes=True), env.cost),
-        ]
-    if isinstance(env, Game2048):
-        return [GameNetwork("tuples", lambda *size: Tuples(env), env.max_return)]
-    return []
-
-
 def network_made_for(env: Env) -> GameNetwork | None:
-    """Returns the first whole network that was made for `env`, or `None` if there is none."""
-    return next(iter(_networks_made_for(env)), None)
+    """Returns the whole network that was made for `env`, or `None` if there is none."""
+    if isinstance(env, LostCities):
+        return GameNetwork("colours", lambda *size: Colours(env, *size), env.cost)
+    if isinstance(env, Game2048):
+        return GameNetwork("tuples", lambda *size: Tuples(env), env.max_return)
+    return None
 
 
 def require_network_for(env: Env, name: str, group: str) -> GameNetwork:
     """Returns the network `name` of `env`, or else blames the `torso` in that group of settings."""
-    for made in _networks_made_for(env):
-        if made.name == name:
-            return made
-    raise SettingError(f"{group}.torso", f"{name!r} is not for {env.name}; use 'mlp'")
+    if (made := network_made_for(env)) is None or made.name != name:
+        raise SettingError(f"{group}.torso", f"{name!r} is not for {env.name}; use 'mlp'")
+    return made

@@ -6,7 +6,6 @@ import pytest
 
 import jaxzero as jz
 from jaxzero._utils.masks import random_legal
-from jaxzero.games.lost_cities.network import _card_stakes
 from tests.support import KEY
 
 GAME, SMALL = jz.make_env("lost-cities"), jz.make_env("lost-cities-small")
@@ -146,14 +145,3 @@ def test_both_seatings_get_the_same_cards():
     match = jz.play_match(SMALL, jz.Agent(first_legal), jz.Agent(first_legal), 100, KEY)
     assert match.wins == match.losses > 30
     assert (match.mean_return, match.return_interval, match.distinct_games) == (0, (0, 0), 100)
-
-
-def test_a_cards_stakes_count_the_wagers_and_the_cards_that_it_skips():
-    game = jz.make_env("lost-cities")
-    view = jax.tree.map(np.array, game.view(np.zeros((1, 5, 65), np.uint8)))
-    view.mine[0, 0, [0, 2]] = 1  # A wager and the 3.
-    view.theirs[0, 0, [0, 5]] = 2, 1  # Two wagers and the 6.
-    view.hand[0, 0, [3, 7]] = 1  # The 4 and the 8.
-    points = game.cost * np.array(_card_stakes(game, view))[:4, 0, 0]
-    np.testing.assert_allclose(points[:, 7], [2 * 8, 3 * 8, 2 * 4, 2 * (5 + 7)], rtol=1e-6)
-    np.testing.assert_allclose(points[:, 3], [2 * 4, 0, 0, 0], rtol=1e-6)

@@ -22,9 +22,8 @@ from jaxzero.networks.torsos import cast, dense
 class RegretNetworkConfig(Config):
     """The kind and size of an advantage network or a strategy network."""
 
-    torso: Literal["mlp", "colours", "stakes"] = "mlp"
-    """Plain dense layers (mlp); or for Lost Cities, layers that its colours share, which with
-    stakes also see the points that each card can make."""
+    torso: Literal["mlp", "colours"] = "mlp"
+    """Plain dense layers (mlp); or for Lost Cities, layers that its colours share."""
     width: Count = 64
     """Units in a layer."""
     layers: SomeLayers = 2

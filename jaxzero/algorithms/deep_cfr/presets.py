@@ -79,11 +79,8 @@ SOFT_LOST_CITIES: Settings = LOST_CITIES | {
     "regrets": LOST_CITIES["regrets"] | {"hedge_scale": 6, "max_discount": 0.8},
     "advantage": LOST_CITIES["advantage"]
     | {
-        "network": {"torso": "stakes", "width": 80, "layers": 3},
-        "batch": 1024,
-        "updates": 12,
         "optimizer": LOST_CITIES["advantage"]["optimizer"]
-        | {"name": "muon", "muon_learning_rate": 0.005, "decay_start": 0.1},
+        | {"name": "muon", "muon_learning_rate": 0.005}
     },
 }
 

@@ -11,7 +11,8 @@ KUHN_3: Settings = {
     "self_play": {"lanes": 512, "moves": 16},
     # A critic lags behind the policy, so bootstrapping from it widens the policy's circling.
     "learn": {"epochs": 1, "clip": 0.1, "trace_decay": 1, "average": 0.995},
-    "regularisation": {"entropy": 0.1, "final_entropy": 0.002, "kl": 0.05, "magnet": 0.5},
+    # With less entropy at the end, rare information states are forgotten, and NashConv rises.
+    "regularisation": {"entropy": 0.06, "final_entropy": 0.009, "kl": 0.05, "magnet": 0.5},
     "optimizer": {"learning_rate": 3e-3},
     "evaluation": {"every": 500, "opponents": []},
 }
@@ -20,7 +21,6 @@ LIARS_DICE: Settings = KUHN_3 | {
     "env": "liars-dice",
     "minutes": 5,
     "network": {"width": 96, "blocks": 1, "critic": "true-state"},
-    # With less entropy at the end, rare information states are forgotten, and NashConv rises.
     "regularisation": {"entropy": 0.05, "final_entropy": 0.014, "kl": 0.05, "magnet": 0.5},
     "optimizer": {"name": "muon", "learning_rate": 3e-3, "muon_learning_rate": 0.01},
 }
