@@ -71,7 +71,7 @@ LOST_CITIES: Settings = {
     "evaluation": {"every": 500, "opponents": ["discard-only", "heuristic"], "games": 200},
 }
 
-# A soft policy tries every reasonable move. At half this scale, it never dares to open a colour.
+# A soft policy tries every reasonable move. At half this scale, its games stall and it is weak.
 SOFT_LOST_CITIES: Settings = LOST_CITIES | {
     "play": {"policy": "current", "greedy": True},
     "traversal": LOST_CITIES["traversal"]
