@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import sys
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 from PIL import Image
@@ -15,7 +15,7 @@ from jaxzero.errors import UserError, describe_error, import_extra, unknown
 
 if TYPE_CHECKING:
     from gymnasium import Env as GymEnv
-    from gymnasium.vector import VectorEnv
+    from gymnasium.vector import SyncVectorEnv, VectorEnv
 
 MOVE_LIMIT = 10_000
 """The time limit, in steps, for a Gymnasium environment that has none of its own."""
@@ -58,8 +58,6 @@ class Gym(NamedEmulator):
 
         def make_one() -> GymEnv:
             game = gymnasium.make(self.game, max_episode_steps=limit)
-            if "rgb_array" in game.metadata.get("render_modes", ()):
-                game.unwrapped.render_mode = "rgb_array"  # This mode renders only on request.
             space = game.observation_space
             if isinstance(space, gymnasium.spaces.Box):
                 return game
@@ -74,6 +72,14 @@ class Gym(NamedEmulator):
             return gymnasium.vector.SyncVectorEnv([make_one] * lanes)
         except (gymnasium.error.Error, ImportError) as error:
             raise UserError(f"Gymnasium cannot make {self.game}: {describe_error(error)}") from None
+
+    def screen(self, games: VectorEnv) -> np.ndarray | None:
+        # Not set sooner: with any mode, Lunar Lander adds particles that only rendering clears.
+        if "rgb_array" in games.metadata.get("render_modes", ()):
+            games.render_mode = "rgb_array"
+            for game in cast("SyncVectorEnv", games).envs:
+                game.unwrapped.render_mode = "rgb_array"
+        return super().screen(games)
 
 
 class Atari(NamedEmulator):

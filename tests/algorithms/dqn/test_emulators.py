@@ -237,3 +237,12 @@ def test_the_mario_benchmark_on_a_smaller_game():
     [row] = mario.bench(**small, learn={"updates": 4}, replay={"capacity": 300, "start": 0})
     assert row.ratio == pytest.approx(row.baseline / row.ours)
     assert row.notes["learner_alone"] > 0
+
+
+def test_a_game_has_no_render_mode_until_its_screen_is_wanted():
+    """With one, Lunar Lander keeps particles that slow it down tenfold."""
+    env = jz.make_env("gym:CartPole-v1")
+    games = env.make(1)
+    games.reset(seed=0)
+    assert games.envs[0].render_mode is None
+    assert env.screen(games).shape == (400, 600, 3)
