@@ -54,6 +54,9 @@ class RunConfig(Config):
     """On a CPU, if `devices` is not set: use one virtual device per core, up to this many."""
     quick_compile: bool = False
     """Compile with fewer optimisations. On a CPU this about halves the compilation time."""
+    unoptimised: bool = False
+    """Compile with no optimisations, for a run of seconds. On a CPU this takes a third as long as
+    quick_compile, and iterations are several times slower."""
     checkpoint_every: Count | None = None
     """Iterations between checkpoints. By default one is saved every two minutes."""
     snapshot_every: Whole | None = None

@@ -22,7 +22,8 @@ if TYPE_CHECKING:
 
 Runs = str | Path | Run | Iterable[str | Path | Run]
 Columns = dict[str, np.ndarray]
-LEAVE_CURVES_ALONE = ("seed", *HARDWARE, "quick_compile", "checkpoint_every", "snapshot_every")
+COMPILER = ("quick_compile", "unoptimised")
+LEAVE_CURVES_ALONE = ("seed", *HARDWARE, *COMPILER, "checkpoint_every", "snapshot_every")
 """The settings in which runs may differ, and still be pooled."""
 
 

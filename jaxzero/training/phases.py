@@ -58,6 +58,8 @@ def _compile_phases(
 ) -> tuple[dict[str, HostPhase], TrainState]:
     """Compiles every phase, and meanwhile makes the state. XLA compiles outside the GIL."""
     options = less_optimised(1) if job.config.quick_compile else None
+    if job.config.unoptimised:
+        options = less_optimised(0)
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         compiling = {}
         for name in job.algorithm.phases:

@@ -34,7 +34,7 @@ PHANTOM_TIC_TAC_TOE: Settings = LIARS_DICE | {
 CARTPOLE: Settings = {
     "env": "cartpole",
     "iterations": 60,
-    "quick_compile": True,
+    "unoptimised": True,
     "discount": 0.98,
     "network": {"width": 32, "blocks": 0, "critic": "separate"},
     "self_play": {"lanes": 64, "moves": 32},
