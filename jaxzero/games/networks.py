@@ -9,8 +9,8 @@ import jax
 from jaxzero._utils.aliases import Observation
 from jaxzero.config.base import SettingError
 from jaxzero.envs.base import Env
-from jaxzero.games.game_2048.network import Tuples
-from jaxzero.games.game_2048.rules import Game2048
+from jaxzero.games.game_2048.network import Directions, Tuples
+from jaxzero.games.game_2048.rules import CELLS, Game2048
 from jaxzero.games.lost_cities.network import Colours
 from jaxzero.games.lost_cities.rules import LostCities
 from jaxzero.games.sogo.network import Cube
@@ -38,7 +38,12 @@ TORSOS = {
         lambda config: Cube(config.width, config.blocks, config.column_channels),
         needs="bool[n, n, 2n]",
         fits=_is_cube,
-    )
+    ),
+    "directions": NamedTorso(
+        lambda config: Directions(config.width, config.blocks, config.column_channels),
+        needs="[4, 4, planes]",
+        fits=lambda spec: spec.ndim == 3 and spec.shape[:2] == CELLS.shape,
+    ),
 }
 
 

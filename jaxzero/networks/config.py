@@ -9,23 +9,26 @@ from jaxzero.networks.action_layout import is_layout
 # Each layer is traced and compiled by itself, so many more would seem to hang.
 Layers = Annotated[int, Bounds(0, 256, "a whole number from 0 to 256")]
 SomeLayers = Annotated[int, Bounds(1, 256, "a whole number from 1 to 256")]
+Torso = Literal[
+    "mlp", "lines", "cube", "resnet", "grid", "nature", "colours", "tuples", "directions"
+]
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class NetworkConfig(Config):
     """The kind and size of a built-in torso."""
 
-    torso: Literal["mlp", "lines", "cube", "resnet", "grid", "nature", "colours", "tuples"] = "mlp"
+    torso: Torso = "mlp"
     """A residual MLP; that MLP on learned line patterns of a grid or of a cube; a ResNet; grid, a
     faster ResNet with global pooling, whose weights fit a board of any size; Nature DQN's
     convolutions, for screens; for Lost Cities, layers that its colours share; or for 2048, n-tuple
-    tables of a fixed size."""
+    tables of a fixed size, or layers that its four directions share."""
     width: Count = 128
     """Units in a layer, or the channels of resnet and grid."""
     blocks: Layers = 2
     """Residual blocks, of two layers each."""
     column_channels: Count = 64
-    """For the lines and cube torsos: the features of each column or peg."""
+    """For the lines, cube and directions torsos: the features of each column, peg or line."""
     dtype: Literal["float32", "bfloat16"] = "float32"
     """The torso's compute dtype. Weights and outputs stay float32; bfloat16 suits accelerators."""
     action_layout: str = "row,column,kind"

@@ -86,14 +86,14 @@ GAME_2048: Settings = {
     "minutes": 20,
     "cpu_devices": 4,
     "discount": 0.999,
-    "search_value_share": 0.3,
+    "search_value_share": 0.1,
     "network": {"torso": "tuples"},
     "search": SEARCH_2048 | {"simulations": 4},
     "play": SEARCH_2048 | {"policy": "gumbel", "simulations": 64},
     "self_play": {"lanes": 128, "moves": 64, "sampled_moves": 0},
     "replay": {"capacity": 2**17},
-    "learn": {"batch": 8192, "updates": 1, "symmetries": False, "value_weight": 1000.0},
-    "optimizer": {"name": "adamw", "learning_rate": 5e-3, "weight_decay": 0},
+    "learn": {"batch": 4096, "updates": 2, "symmetries": False, "value_weight": 1000.0},
+    "optimizer": {"name": "adamw", "learning_rate": 0.015, "weight_decay": 0, "decay_start": 0.1},
     "evaluation": {"every": 0},
 }
 

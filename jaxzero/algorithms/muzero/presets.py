@@ -55,12 +55,13 @@ MUZERO_CONNECT_FOUR: Settings = {
     "evaluation": {"every": 200, "opponents": ["minimax:2"]},
 }
 
-# Values are in the game's points, so a scale of 0.005 makes four points about a logit.
-LANDER_SEARCH = {"considered_actions": 4, "value_scale": 0.005, "prior_temperature": 1.2}
+# Values are in the game's points, so a scale of 0.04 makes half a point about a logit.
+# A softer policy lands, but never keeps still for long enough to earn the bonus for resting.
+LANDER_SEARCH = {"considered_actions": 4, "value_scale": 0.04, "prior_temperature": 1.1}
 MUZERO_LUNAR_LANDER: Settings = {
     "env": "gym:LunarLander-v3",
     "minutes": 15,
-    "discount": 0.995,
+    "discount": 0.99,
     "network": {"width": 128, "blocks": 1, "latent": 64, "bins": 61, "value_limit": 400},
     "search": LANDER_SEARCH | {"simulations": 6},
     "play": LANDER_SEARCH | {"simulations": 16},
@@ -92,33 +93,38 @@ MUZERO_PIG: Settings = {
     "evaluation": {"every": 200, "opponents": ["optimal"]},
 }
 
-SEARCH_2048 = {"rescale_values": True, "value_scale": 0.05, "prior_temperature": 1.2}
+# Values are in units of 100,000 points, so a scale of 200 makes ten points about a logit. The
+# model's Q-values are noisy, and small steps let the policy average them over many iterations.
 MUZERO_2048: Settings = {
     "env": "2048",
     "minutes": 30,
     "cpu_devices": 4,
-    "discount": 0.995,
+    "discount": 0.993,
     "network": {
-        "width": 256,
-        "blocks": 1,
-        "latent": 128,
-        "bins": 101,
-        "value_limit": 10_000,
-        "chance_codes": 8,
+        "torso": "directions",
+        "width": 112,
+        "blocks": 0,
+        "column_channels": 48,
+        "latent": 48,
+        "part_latent": 48,
+        "bins": 51,
+        "value_limit": 6000,
+        "chance_codes": 4,
     },
-    "search": SEARCH_2048 | {"simulations": 4, "considered_actions": 4},
-    "play": SEARCH_2048 | {"simulations": 16},
-    "self_play": {"lanes": 256, "moves": 16},
+    "search": {"simulations": 4, "value_scale": 200.0, "prior_temperature": 1.15},
+    "play": {"simulations": 4, "value_scale": 60.0},
+    "self_play": {"lanes": 512, "moves": 16},
     "replay": {"capacity": 2**18, "priority_exponent": 0},
     "learn": {
-        "batch": 512,
+        "batch": 1024,
         "updates": 8,
         "unroll": 1,
         "return_steps": 5,
         "bootstrap": "network",
+        "symmetries": False,
         "average": 0.95,
     },
-    "optimizer": {"muon_learning_rate": 0.01},
+    "optimizer": {"muon_learning_rate": 0.015, "decay_start": 0.1},
     "evaluation": {"every": 0},
 }
 

@@ -1,12 +1,12 @@
-"""An n-tuple network for 2048 (Szubert and Jaśkowski, 2014): a sum of entries from tables."""
+"""Networks for 2048: n-tuple tables (Szubert and Jaśkowski, 2014), and a torso of its lines."""
 
 import flax.linen as nn
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxzero.games.game_2048.rules import CELLS, EXPONENTS, Game2048
-from jaxzero.networks.torsos import look_up
+from jaxzero.games.game_2048.rules import CELLS, EXPONENTS, LINES, Game2048
+from jaxzero.networks.torsos import Features, dense, look_up, residual_blocks
 
 SHAPES = np.array([[0, 1, 2, 3], [4, 5, 6, 7], [0, 1, 4, 5], [1, 2, 5, 6], [5, 6, 9, 10]])
 """The cells that each table reads: two rows and three squares. Symmetries give all the others."""
@@ -48,3 +48,22 @@ class Tuples(nn.Module):
         values = VALUE_UNIT * by_image[..., actions:].sum(axis=1)
         value = jnp.where(planes[:, 0, EXPONENTS], values[:, 1], values[:, 0])
         return logits, value, jnp.hstack([logits, values])
+
+
+class Directions(nn.Module):
+    """A torso that reads the board once from each side, line by line, with the same weights.
+
+    Its `parts` are the features of the four moves. It is not told how tiles slide or merge.
+    """
+
+    width: int
+    blocks: int
+    line_channels: int
+
+    @nn.compact
+    def __call__(self, observation: Array) -> Features:
+        cells = observation.reshape(len(observation), CELLS.size, -1)
+        lines = cells[:, LINES].reshape(len(cells), *LINES.shape[:2], -1)
+        sides = nn.relu(dense(self.line_channels, lines)).reshape(len(cells), len(LINES), -1)
+        sides = residual_blocks(dense(self.width, sides), self.blocks)
+        return Features(sides.mean(axis=1), sides)
