@@ -8,13 +8,14 @@ import jax
 import numpy as np
 from numpy.typing import ArrayLike
 
-from jaxzero._utils.trees import describe_arrays, in_batches, stacked, take_rows
-from jaxzero.agents.base import Agent, Decision
+from jaxzero._utils.trees import describe_arrays, stacked, take_rows
+from jaxzero.agents.base import Agent
 from jaxzero.envs.base import CHANCE, Env, State, state_spec
-from jaxzero.envs.batched import BatchedEnv, Games, TimeStep
+from jaxzero.envs.batched import TimeStep
 from jaxzero.envs.faults import require_valid_timestep
 from jaxzero.errors import UserError
 from jaxzero.evaluation.chess_lists import is_numbered
+from jaxzero.evaluation.decisions import best_actions, decide, timesteps_at
 from jaxzero.evaluation.device_batches import batch_size, with_params_on_device
 from jaxzero.evaluation.positions import Position, timesteps
 from jaxzero.evaluation.trees import SearchTree
@@ -74,28 +75,6 @@ def draw_opinion(env: Env, state: State, policy: ArrayLike, value: float, action
     return above([heading, chart], 10)
 
 
-def decide(agent: Agent, now: TimeStep) -> Decision:
-    """Returns the agent's decision for a batch of positions, with no memory of earlier moves."""
-    decision, _ = agent.act(agent.params, agent.init(len(now.legal)), jax.random.key(0), now)
-    return decision
-
-
-def decide_all(env: Env, agent: Agent, positions: TimeStep) -> Decision:
-    """Returns the agent's decisions for any number of positions on the host, without the trees."""
-    agent, size = with_params_on_device(agent), batch_size(env, len(positions.legal), [agent])
-    return in_batches(lambda now: decide(agent, now)._replace(tree=None), size, positions)
-
-
-def best_actions(agent: Agent, decision: Decision) -> np.ndarray:
-    """Returns the chosen actions, or the likeliest ones if the agent samples from its policy."""
-    return np.argmax(decision.policy, axis=-1) if agent.mixes else np.asarray(decision.action)
-
-
-def timesteps_at(env: Env, states: State, moves: ArrayLike) -> TimeStep:
-    """Returns what an agent is given about a batch of states, after `moves` `[B]` moves."""
-    return _observe(BatchedEnv(env), Games(states, jax.device_put(np.asarray(moves, np.int32))))
-
-
 def timestep_of(env: Env, position: str | State) -> TimeStep:
     """Returns a batch of one: the position that moves lead to, or a user's state once checked."""
     if not isinstance(position, State):
@@ -107,8 +86,13 @@ def timestep_of(env: Env, position: str | State) -> TimeStep:
         state = None
     if describe_arrays(state) != (wanted := describe_arrays(spec)):
         raise UserError(f"that is not one state of {env.name}; give {wanted:.400}")
+    for given, kept in zip(*map(jax.tree.leaves, (position, state)), strict=True):
+        if kept.dtype.kind in "biu" and np.any(kept != np.asarray(given)):
+            raise UserError(f"that state has a number that {kept.dtype} cannot hold; correct it")
     if state.finished or state.player == CHANCE or not state.legal.any():
         raise UserError("no player can move in that state; give an unfinished one, after chance")
+    if state.player not in range(env.num_players):
+        raise UserError(f"that state's player is {state.player}; give 0 to {env.num_players - 1}")
     require_valid_timestep(env, now := timesteps_at(env, stacked([state]), [0]))
     return now
 
@@ -167,6 +151,3 @@ def action_names_after(env: Env, state: State, moves: str) -> Sequence[str]:
     """Returns the names by which a list of `moves` that leads to `state` could be continued."""
     is_algebraic = chess_game_of(env) is not None and not is_numbered(moves)
     return env.move_names(state) if is_algebraic else env.action_names
-
-
-_observe = jax.jit(BatchedEnv.observe, static_argnums=0)

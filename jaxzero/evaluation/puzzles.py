@@ -13,6 +13,7 @@ from jaxzero.envs.base import Env, State, has_chance
 from jaxzero.envs.batched import BatchedEnv, Games, TimeStep
 from jaxzero.errors import UserError
 from jaxzero.evaluation.analysis import timestep_of
+from jaxzero.evaluation.decisions import best_actions
 
 MAX_ATTEMPTS, MAX_MOVES = 4096, 100_000
 
@@ -21,14 +22,14 @@ MAX_ATTEMPTS, MAX_MOVES = 4096, 100_000
 class Solution:
     """The best game that an agent played from a given start, as `Player.solve` returns it."""
 
-    moves: tuple[str, ...]
-    """The name of each action, in the game's notation."""
+    moves: str
+    """The names of the actions, joined by dashes, as `analyse` and `solve` take them."""
     actions: tuple[int, ...]
     """The number of each action, for `env.step`."""
-    score: float
+    total_reward: float
     """The sum of the rewards."""
     terminated: bool
-    """Whether the rules ended the game, and not a move limit. `score` says whether it was won."""
+    """Whether the rules ended the game, and not a move limit. It may still have been lost."""
     state: State = dataclasses.field(repr=False)
     """The last state, on the host and with no batch axis."""
 
@@ -36,8 +37,8 @@ class Solution:
 def solve(env: Env, agent: Agent, start: str | State, attempts: int, seed: int) -> Solution:
     """Plays `attempts` games from a state, some moves or else a new game, and returns the best.
 
-    The first takes the agent's own moves, and the others sample theirs from its policy. Of equal
-    scores, a game that the rules ended comes first, and then the shortest.
+    The first takes the agent's best moves, and the others sample theirs from its policy. Of equal
+    rewards, a game that the rules ended comes first, and then the shortest.
     """
     if env.num_players > 1 or env.emulated:
         raise UserError(f"{env.name} is not a one-player game in JAX; use analyse, or eval")
@@ -59,7 +60,8 @@ def solve(env: Env, agent: Agent, start: str | State, attempts: int, seed: int) 
         decision, carry = agent.act(agent.params, carry, act_key, now)
         legal_actions(decision, now)
         playing = ~np.asarray(last.finished)
-        actions, last, now = _move(env, decision._replace(tree=None), first, last, move_key)
+        decision = decision._replace(action=jnp.asarray(best_actions(agent, decision)), tree=None)
+        actions, last, now = _move(env, decision, first, last, move_key)
         history.append(actions)
         scores += playing * np.asarray(last.rewards)[:, 0]
     lengths, terminated = np.asarray(last.moves) - first.moves, np.asarray(last.terminated)
@@ -67,9 +69,9 @@ def solve(env: Env, agent: Agent, start: str | State, attempts: int, seed: int) 
     actions = tuple(stacked(history)[: lengths[best], best].tolist())
     names = env.action_names
     return Solution(
-        moves=tuple(names[action] for action in actions),
+        moves="-".join(names[action] for action in actions),
         actions=actions,
-        score=float(scores[best]),
+        total_reward=float(scores[best]),
         terminated=bool(terminated[best]),
         state=take_rows(last.state, best),
     )

@@ -12,7 +12,7 @@ from jaxzero.agents.base import Agent
 from jaxzero.envs.base import CHANCE, Env, State
 from jaxzero.envs.planning import require_plannable
 from jaxzero.errors import UserError
-from jaxzero.evaluation.analysis import best_actions, decide, timesteps_at
+from jaxzero.evaluation.decisions import best_actions, decide, timesteps_at
 from jaxzero.evaluation.device_batches import batch_size, with_params_on_device
 from jaxzero.records.base import GameRecord
 from jaxzero.records.replay import move_weights, replay, state_after

@@ -11,7 +11,7 @@ from jaxzero.agents.base import Agent
 from jaxzero.envs.base import Env
 from jaxzero.envs.batched import TimeStep
 from jaxzero.errors import UserError
-from jaxzero.evaluation.analysis import decide_all
+from jaxzero.evaluation.decisions import decide_all
 from jaxzero.evaluation.positions import Position, read_positions, timesteps
 
 RESULTS = {"x": -2, "l": -1, "d": 0, "w": 1}

@@ -90,6 +90,7 @@ def game_tree(env: Env) -> GameTree:
         view = _number_views(now, ply.sequences, view_numbers)
         numbers, first_rows = np.unique(view, return_index=True)
         views.append(take_rows(now, first_rows[numbers >= first_new]))
+        _require_one_mask(env, views, view, now)
         row, move = np.nonzero(weights)
         has_moved = now.player[row, None] == np.arange(env.num_players)
         new_sequence = 1 + view[row] * env.num_actions + move
@@ -129,6 +130,16 @@ def _number_views(
             view = InformationState(player, sequences[row, player], observations[row])
             numbers[row] = view_numbers.setdefault(view, len(view_numbers))
     return numbers
+
+
+def _require_one_mask(env: Env, views: list[TimeStep], numbers: np.ndarray, now: TimeStep) -> None:
+    """Refuses positions `now` whose legal actions are not those of the views with their numbers."""
+    masks, is_view = np.concatenate([each.legal for each in views]), numbers >= 0
+    if np.any(masks[numbers[is_view]] != now.legal[is_view]):
+        raise UserError(
+            f"two positions of {env.name} look alike to their player, and have different legal "
+            "moves; make `observe` show whatever `legal` depends on"
+        )
 
 
 def _normalise_chances(weights: np.ndarray, player: np.ndarray) -> np.ndarray:

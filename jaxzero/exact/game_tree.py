@@ -6,6 +6,7 @@ views and actions. A *sequence* is a view and an action. It has the number
 """
 
 import dataclasses
+import logging
 from collections.abc import Callable
 
 import jax
@@ -17,8 +18,12 @@ from jaxzero._utils.trees import in_batches, take_rows
 from jaxzero.agents.base import Agent
 from jaxzero.envs.base import Env
 from jaxzero.envs.batched import TimeStep
-from jaxzero.evaluation.analysis import decide_all
+from jaxzero.errors import UserError
+from jaxzero.evaluation.decisions import decide_all
 from jaxzero.evaluation.device_batches import batch_size
+
+SUM_TOLERANCE = 0.02
+"""How far from 1 a row's sum may be, so that probabilities can be rounded to two places."""
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -67,12 +72,16 @@ class GameTree:
         Returns:
             The policy `[views, num_actions]`, normalised over the legal actions.
         """
-        is_policy = agent.mixes or (isinstance(agent.act, jax.stages.Wrapped) and not agent.search)
-        if is_policy and jax.tree.leaves(agent.init(1)):
+        if agent.search is None and jax.tree.leaves(agent.init(1)):
             reported = self._policy_with_memory(agent)
         else:
             reported = np.asarray(decide_all(self.env, agent, self.views).policy)
         weights = np.asarray(reported, float) * np.asarray(self.views.legal)
+        if agent.estimates and not agent.mixes and np.any((weights > 0).sum(axis=1) > 1):
+            logging.getLogger("jaxzero").warning(
+                "warning: the agent reports a mixed policy, which is what is measured; if it "
+                "samples from that, set its `mixes`, and otherwise report only the move it plays"
+            )
         return weights / weights.sum(axis=1, keepdims=True)
 
     def reach(self, policy: np.ndarray) -> np.ndarray:
@@ -142,6 +151,10 @@ class GameTree:
             The sum over the players of what each would gain by a best response. It is 0 at an
             equilibrium. Divided by the number of players, it is the exploitability.
         """
+        if np.shape(policy) != (shape := self.views.legal.shape) or np.any(
+            abs(np.sum(policy, axis=1) - 1) > SUM_TOLERANCE
+        ):
+            raise UserError(f"that is no policy; give an array {shape} whose rows add up to 1")
         best = [self.best_response(policy, player)[1] for player in range(self.env.num_players)]
         return float(np.sum(best - self.values(policy)))
 

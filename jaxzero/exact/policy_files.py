@@ -19,10 +19,8 @@ from jaxzero._utils.trees import take_rows
 from jaxzero.agents.base import Agent, Decision, choose_among, memoryless_agent
 from jaxzero.envs.batched import TimeStep
 from jaxzero.errors import UserError
-from jaxzero.exact.game_tree import GameTree
+from jaxzero.exact.game_tree import SUM_TOLERANCE, GameTree
 
-SUM_TOLERANCE = 0.02
-"""How far from 1 a row's sum may be, so that probabilities can be rounded to two places."""
 SAME_SHARE = 1e-3
 """Probabilities that are closer than this may differ only by rounding."""
 
@@ -48,8 +46,8 @@ def read_policy(tree: GameTree, file: Path) -> np.ndarray:
         table = json.loads(text, object_pairs_hook=_reject_repeated_keys)
     except (ValueError, RecursionError) as error:
         raise UserError(f"{file} cannot be read as JSON: {error}") from None
-    rows, actions = [], tree.env.action_names
-    for name, mask in zip(tree.names, tree.views.legal, strict=True):
+    rows, actions, names = [], tree.env.action_names, tree.names
+    for name, mask in zip(names, tree.views.legal, strict=True):
         legal = [actions[action] for action in np.flatnonzero(mask).tolist()]
         given = table.get(name) if isinstance(table, dict) else None
         if not isinstance(given, dict):
@@ -60,6 +58,9 @@ def read_policy(tree: GameTree, file: Path) -> np.ndarray:
         if not in_range or abs(sum(given.values()) - 1) > SUM_TOLERANCE:
             raise UserError(f"{file}, {name!r}: give plain numbers, 0 or more, that add up to 1")
         rows.append([given.get(action, 0) for action in actions])
+    for name in sorted(table.keys() - names):
+        if isinstance(moves := table[name], dict) and moves.keys() & actions:
+            raise UserError(f"{file} has moves for {name!r:.80}; give a policy of {tree.env.name}")
     return rows / np.sum(rows, axis=1, keepdims=True)
 
 

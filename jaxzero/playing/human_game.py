@@ -13,7 +13,7 @@ from jaxzero.config.base import Whole, checked
 from jaxzero.envs.base import CHANCE, Env, moves_left
 from jaxzero.envs.planning import needs_value_per_player
 from jaxzero.errors import UserError
-from jaxzero.evaluation.analysis import best_actions
+from jaxzero.evaluation.decisions import best_actions
 from jaxzero.evaluation.game import Game
 from jaxzero.games.chess_notations import chess_game_of
 from jaxzero.runs.agents import agent_and_env

@@ -92,6 +92,8 @@ def agent_and_env(
 ) -> tuple[Agent, Env]:
     """Returns an agent as `make_agent` does, and its game, which a trained agent knows itself."""
     if isinstance(name, Player):
+        if (game := given_env(env)) is not None and game.name != name.env.name:
+            raise UserError(f"that agent plays {name.env.name}, not {game.name}; leave out env")
         return name.agent(simulations), name.env
     if is_trained(name):
         player = load_to_play(name, given_env(env), resolve_algorithms(algorithm))
@@ -103,7 +105,7 @@ def agent_and_env(
 def require_env(env: str | Env | None, agent: object) -> Env:
     """Returns the game `env`, which must be given because `agent` does not say what it plays."""
     if (game := given_env(env)) is None:
-        raise UserError(f"{agent} does not say which game it plays; name one with --env")
+        raise UserError(f"{agent} does not say which game it plays; name one with --env (or env=)")
     return game
 
 

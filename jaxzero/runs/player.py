@@ -82,6 +82,8 @@ class Player:
     def analyse(self, moves: str | State = "", simulations: int | None = None) -> Answer:
         """Returns the agent's best move, value and policy in one position.
 
+        An agent with a memory, or with stacked frames, sees it as if it began a game.
+
         Args:
             moves: The moves that lead to the position, in the game's notation, such as `"4453"`.
                 In chess they may be `"e4 e5 Nf3"`, or a FEN may stand for them. In any game, one
@@ -107,6 +109,8 @@ class Player:
     ) -> Solution:
         """Plays a one-player game to its end from a given start, and returns the moves.
 
+        An agent with a memory, or with stacked frames, knows nothing of what led to the start.
+
         Args:
             start: One `State`, or the moves that lead to it, as for `analyse`. By default it is a
                 new game.
@@ -117,7 +121,7 @@ class Player:
             seed: The seed of those samples, and of the game's chance.
 
         Returns:
-            A `Solution`, with the moves, the score and the last state.
+            A `Solution`, with the moves, their total reward and the last state.
 
         Raises:
             UserError: If the game has several players or is an emulator, or `start` is finished.

@@ -141,7 +141,8 @@ def _stochastic_model(
         step, state = plain.recurrent_fn(params, key, edge + actions * is_outcome, parent.state)
         policy, chances = jnp.split(step.prior_logits, [actions], axis=1)
         chances *= config.prior_temperature  # Probabilities of chance are not flattened.
-        chances = mask_logits(chances, jax.nn.softmax(chances) >= LEAST_CHANCE)
+        least = min(LEAST_CHANCE, 0.9 / chance.codes)  # The likeliest code always stays.
+        chances = mask_logits(chances, jax.nn.softmax(chances) >= least)
         output = step.replace(
             reward=jnp.where(is_outcome, step.reward, 0),
             discount=jnp.where(is_outcome, step.discount, 1),

@@ -10,7 +10,7 @@ from open_spiel.python.algorithms import mcts
 import jaxzero as jz
 from benchmarks.solve_tic_tac_toe import solved_tic_tac_toe
 from jaxzero.agents import minimax
-from jaxzero.evaluation.analysis import decide
+from jaxzero.evaluation.decisions import decide
 from tests.support import CONNECT_FOUR, KEY, TIC_TAC_TOE, ExtraTurn, at
 
 

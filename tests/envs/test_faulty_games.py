@@ -10,7 +10,7 @@ import pytest
 import jaxzero as jz
 from jaxzero.agents.base import random_agent
 from jaxzero.agents.trained import network_agent, search_agent
-from jaxzero.evaluation.analysis import decide
+from jaxzero.evaluation.decisions import decide
 from tests.support import (
     KEY,
     TINY,

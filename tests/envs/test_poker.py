@@ -1,6 +1,7 @@
 """Kuhn and Leduc, and the exact tools, against OpenSpiel."""
 
 import functools
+import json
 
 import jax
 import numpy as np
@@ -75,3 +76,40 @@ def test_one_player_chance_and_a_move_limit_are_solved():
 def test_what_cannot_be_listed_is_refused(env, message):
     with pytest.raises(jz.UserError, match=message):
         jz.game_tree(env)
+
+
+def test_what_is_no_policy_of_the_game_is_refused(tmp_path):
+    tree, larger, file = tree_of("kuhn"), tree_of("kuhn(players=3)"), tmp_path / "policy.json"
+    for policy in 0 * tree.uniform, larger.uniform:
+        with pytest.raises(jz.UserError, match=r"no policy; give an array \(12, 2\)"):
+            tree.nash_conv(policy)
+    file.write_text(json.dumps(policy_table(larger, larger.uniform)))
+    with pytest.raises(jz.UserError, match="give a policy of kuhn"):
+        jz.make_agent(file, tree.env)
+
+
+def test_an_agent_keeps_its_memory_without_jit_and_is_told_if_it_reports_a_mixture(caplog):
+    def act(params, turns, key, now):
+        policy = jax.nn.softmax(turns[:, None] * np.arange(2.0))
+        return jz.Decision(policy.argmax(axis=1), policy, 0.0 * turns), turns + 1
+
+    tree = tree_of("kuhn")
+    agent = jz.Agent(act, init=lambda batch: np.zeros(batch, int), mixes=True)
+    bets = tree.policy_of(agent)[:, 1]
+    np.testing.assert_allclose(bets, np.where(tree.parents, 1 / (1 + np.exp(-1)), 0.5), 1e-6)
+    assert not caplog.text
+    tree.policy_of(agent._replace(mixes=False))
+    assert "reports a mixed policy" in caplog.text
+
+
+def test_a_game_whose_mask_shows_more_than_its_observation_is_refused():
+    class Blind(type(jz.make_env("kuhn"))):
+        def observe(self, state):
+            return jax.numpy.zeros(1)
+
+        def step(self, state, action, key):
+            after = super().step(state, action, key)
+            return after._replace(legal=after.legal.at[0].set(action == 0))
+
+    with pytest.raises(jz.UserError, match="have different legal moves"):
+        jz.game_tree(Blind())

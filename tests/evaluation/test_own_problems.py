@@ -47,6 +47,10 @@ def test_a_state_is_analysed_as_the_moves_that_lead_to_it(tiny_run):
         tiny_run.analyse(jz.make_env("pig").init(KEY))
     with pytest.raises(jz.UserError, match="no player can move"):
         tiny_run.analyse(state._replace(terminated=True))
+    with pytest.raises(jz.UserError, match="player is 7; give 0 to 1"):
+        tiny_run.analyse(state._replace(player=7))
+    with pytest.raises(jz.UserError, match="int32 cannot hold"):
+        tiny_run.analyse(state._replace(player=0.5))
     with pytest.raises(jz.UserError, match="not a one-player game"):
         tiny_run.solve()
 
@@ -54,20 +58,20 @@ def test_a_state_is_analysed_as_the_moves_that_lead_to_it(tiny_run):
 def test_a_search_solves_a_puzzle_from_a_start_that_training_never_had(tmp_path):
     algorithm = tiny(env := Countdown(), iterations=1, evaluation={"every": 0})
     solution = jz.train(algorithm, out=tmp_path / "run", progress=False).solve(env.at(22), 400)
-    assert solution.moves[:5] == ("half", "less", "half", "less", "half")
+    assert solution.moves.startswith("half-less-half-less-half")
     state = env.at(22)
     for action in solution.actions:
         assert state.legal[action]
         state = env.step(state, action, KEY)
     assert (state.board, solution.state.board, solution.terminated) == (0, 0, True)
-    assert solution.score == pytest.approx(-7 / 12)
+    assert solution.total_reward == pytest.approx(-7 / 12)
 
 
 def test_the_best_of_many_attempts_is_kept_unless_it_would_only_be_lucky():
     env = Countdown()
-    assert len(solve(env, random_agent(), env.at(16), 256, 0).moves) == 5
+    assert len(solve(env, random_agent(), env.at(16), 256, 0).actions) == 5
     hopeless = solve(env, random_agent(), env.at(2**20 - 1), 2, 0)
-    assert (len(hopeless.moves), hopeless.terminated) == (12, False)
+    assert (len(hopeless.actions), hopeless.terminated) == (12, False)
     game = jz.make_env("2048")
     with pytest.raises(jz.UserError, match="luckiest"):
         solve(game, random_agent(), "a1=2-b1=4", 2, 0)

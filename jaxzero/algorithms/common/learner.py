@@ -11,12 +11,13 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from jaxzero._utils.aliases import Params, PyTree, TreeT
-from jaxzero._utils.trees import batch_size
+from jaxzero._utils.trees import batch_size, describe_arrays
 from jaxzero.algorithms.base import Metrics
 from jaxzero.algorithms.collectives import device_count, sum_over_devices
 from jaxzero.algorithms.common.optimizer import make_optimizer, rate_share, require_optimizer
 from jaxzero.algorithms.config import OptimizerConfig, RunConfig
 from jaxzero.algorithms.state import Clock
+from jaxzero.config.base import Decay, checked
 from jaxzero.errors import UserError
 from jaxzero.networks import modes
 
@@ -83,6 +84,8 @@ class Learner:
 
     def __post_init__(self) -> None:
         require_optimizer(self.optimizer)
+        if isinstance(self.average, int | float):  # A sweep gives a tracer.
+            checked("average", self.average, Decay)
 
     def init(self, params: Params, config: RunConfig) -> LearnerState:
         """Makes the state of a new run.
@@ -123,6 +126,8 @@ class Learner:
             The new state, whose clock has moved on, and the metrics of `finish`.
         """
         count, devices = batch_size(examples), device_count(axis_name)
+        if any(jnp.shape(x)[:1] != (count,) for x in jax.tree.leaves(examples)):
+            raise UserError(f"the examples are {describe_arrays(examples):.400}; give one length")
         if not 0 < batch <= count * devices or batch % devices or epochs < 1:
             raise UserError(
                 f"cannot make {epochs} epochs in batches of {batch} from {count * devices} "

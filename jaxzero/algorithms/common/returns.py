@@ -44,6 +44,8 @@ def lambda_returns(
         [0.25, -0.5, 1.0]
     """
     _require_same_shapes(rewards=rewards, discounts=discounts, next_values=next_values)
+    if jnp.ndim(lambda_):  # A row would otherwise be spread over the lanes, whatever it meant.
+        _require_same_shapes(rewards=rewards, lambda_=jnp.asarray(lambda_))
     terms = rewards + discounts * (1 - lambda_) * next_values
     return discounted_sums(terms, discounts * lambda_, next_values[-1])
 
@@ -114,7 +116,11 @@ def gae_by_player(
         >>> found.advantages[:, 0].tolist()
         [1.0, -0.5, -0.5]
     """
-    _require_same_shapes(players=players, rewards=rewards[..., 0], values=values, finished=finished)
+    _require_same_shapes(players=players, values=values, finished=finished)
+    if rewards.shape[:-1] != values.shape:
+        raise UserError(f"rewards has the shape {rewards.shape}; make it [moves, lanes, players]")
+    if jnp.ndim(discount) or jnp.ndim(lambda_):
+        raise UserError("discount and lambda_ hold for every move; give one number for each")
 
     def step_back(
         later: tuple[Array, Array, Array], move: tuple[Array, ...]

@@ -136,8 +136,7 @@ class MuZero(common.SearchAlgorithm[WorldModel], common.SequenceAlgorithm[WorldM
         players = [self.agent(params)] * self.env.num_players
         start = Game.start(self.env, players, checked("seed", seed, Whole))
         episode = start.played_out(checked("opening_moves", opening_moves, Whole))
-        discount, frames = self.config.discount, self.config.network.frames
-        return view_model(self.network, params, episode, depth, discount, frames)
+        return view_model(self.network, params, episode, depth, self.config)
 
     def working_bytes(self) -> int:
         def latent(key: Array) -> PyTree:

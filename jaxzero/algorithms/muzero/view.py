@@ -11,6 +11,7 @@ from jax import Array
 from jaxzero._utils.aliases import Observation, Params
 from jaxzero._utils.trees import batch_size, concatenated, take_rows
 from jaxzero.algorithms.common import discounted_sums, make_transition
+from jaxzero.algorithms.muzero.config import MuZeroConfig
 from jaxzero.algorithms.muzero.frames import with_inputs
 from jaxzero.algorithms.muzero.unrolling import Outcomes, unroll
 from jaxzero.evaluation.game import Game
@@ -26,8 +27,7 @@ def view_model(
     params: Params,
     episode: Iterator[tuple[Game, int | None]],
     depth: int,
-    discount: float,
-    frames: int,
+    config: MuZeroConfig,
 ) -> ModelView:
     """Predicts up to `depth` moves ahead along an `episode`, as `Game.played_out` yields it.
 
@@ -37,9 +37,12 @@ def view_model(
     now, after = (concatenated([game.now for game in part]) for part in (games[:-1], games[1:]))
     action, count, ahead = np.array(chosen[:-1]), len(games) - 1, np.arange(depth + 1)[:, None]
     *_, reward, sign = jax.device_get(make_transition(now, jnp.asarray(action), None, after))
-    inputs = _inputs_along(concatenated([game.now.observation for game in games]), frames)
+    if config.limit_ends_game:
+        sign = np.where(after.truncated, 0, sign)
+    observations = concatenated([game.now.observation for game in games])
+    inputs = _inputs_along(observations, config.network.frames)
     last_value = jax.jit(network.evaluate)(params, take_rows(inputs, slice(-1, None)))[1][0]
-    returns = discounted_sums(reward, discount * sign, last_value * network.max_return)
+    returns = discounted_sums(reward, config.discount * sign, last_value * network.max_return)
 
     @jax.jit
     def predict(params: Params, inputs: Observation, moves: Array) -> tuple[Array, ...]:

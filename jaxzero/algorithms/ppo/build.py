@@ -1,6 +1,9 @@
 """Assembles PPO from a config and any parts of the user's own, which are checked first."""
 
+import functools
+
 import jax
+import jax.numpy as jnp
 import optax
 
 from jaxzero._utils.trees import describe_arrays
@@ -39,7 +42,7 @@ def ppo(
         env: Any game or emulator, for any number of players, with or without hidden information.
         config: The settings; by default, those of `PPOConfig()`.
         network: The actor, from observations to logits `[B, A]` and a value `[B]`. Stacked frames
-            are a further last axis. With `network.memory`, it must also give features `[B, F]`.
+            are `[B, frames, ...]`. With `network.memory`, it must also give features `[B, F]`.
         critic: A network like that, whose logits are not used, unless `network.critic` is `shared`.
             If that is `true-state`, it is given `Env.observe_all`.
         optimizer: An optax optimiser at its peak rate, whose updates the config's schedule scales.
@@ -57,7 +60,7 @@ def ppo(
     _require_consistent(config, has_own_network=network is not None)
     require_optimizer(optimizer)
     kind, memory = config.network.critic, config.network.memory
-    towers = {"actor": Tower(network or make_network(env, config.network, HEADS), memory=memory)}
+    towers = {"actor": Tower(network or _actor(env, config), memory=memory)}
     if kind == "separate":
         towers["critic"] = towers["actor"]._replace(base=critic or towers["actor"].base)
     elif kind == "true-state":
@@ -80,6 +83,18 @@ def best_response(env: Env, config: PPOConfig, *, opponent: Agent) -> BestRespon
         raise SettingError("self_play.lanes", f"each seat needs a lane; {fix}")
     usual = ppo(env, config)
     return BestResponse(env, usual.config, usual.networks, None, usual.own_parts, opponent)
+
+
+def _actor(env: Env, config: PPOConfig) -> Network:
+    """Returns the built-in network, which reads any stacked frames as further planes."""
+    network = make_network(env, config.network, HEADS)
+    if config.network.frames == 1:
+        return network
+    as_planes = functools.partial(jax.tree.map, lambda x: jnp.moveaxis(x, 1, -1))
+    return network._replace(
+        init=lambda key, stack: network.init(key, as_planes(stack)),
+        apply=lambda params, stack: network.apply(params, as_planes(stack)),
+    )
 
 
 def _state_critic(env: Env, config: PPOConfig) -> Network:

@@ -19,7 +19,7 @@ class Recall(NamedTuple):
     """What a player remembers from their own earlier turns. It is all zeros when a game starts."""
 
     frames: jz.Params
-    """The last observations, `[B, ..., frames - 1]` and the oldest first, or `None`."""
+    """The last observations, `[B, frames - 1, ...]` and the oldest first, or `None`."""
     memory: dict[str, Array]
     """The state `[B, memory]` of each recurrent tower."""
 
@@ -137,7 +137,7 @@ class ActorCritic:
     def blank(self, count: int) -> Recall:
         """Returns the recall of `count` players who have not yet moved."""
         seen = jz.blank_observations(self.env, count) if self.frames > 1 else None
-        frames = jax.tree.map(lambda x: jnp.repeat(x[..., None], self.frames - 1, axis=-1), seen)
+        frames = jax.tree.map(lambda x: jnp.repeat(x[:, None], self.frames - 1, axis=1), seen)
         sizes = {name: tower.memory for name, tower in self.towers.items() if tower.memory}
         return Recall(frames, {name: jnp.zeros((count, size)) for name, size in sizes.items()})
 
@@ -146,7 +146,7 @@ class ActorCritic:
         inputs = {"observation": now.observation}
         if self.frames > 1:
             inputs["observation"] = jax.tree.map(
-                lambda old, new: jnp.append(old, new[..., None], -1), recall.frames, now.observation
+                lambda old, new: jnp.append(old, new[:, None], 1), recall.frames, now.observation
             )
         if self.towers[self.critic].reads == "state":
             inputs["state"] = jax.vmap(self.env.observe_all)(now.state)
@@ -161,7 +161,7 @@ class ActorCritic:
         for name, tower in self.towers.items():
             outputs[name], memory[name] = tower.step(params[name], inputs, recall.memory.get(name))
         stack = inputs["observation"] if self.frames > 1 else None
-        frames = jax.tree.map(lambda x: x[..., 1:], stack)
+        frames = jax.tree.map(lambda x: x[:, 1:], stack)
         recall = Recall(frames, {name: memory[name] for name in recall.memory})
         return outputs["actor"][:, :-1], outputs[self.critic][:, -1], recall
 

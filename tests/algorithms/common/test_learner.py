@@ -158,3 +158,13 @@ def test_keyword_arguments_reach_a_module_in_both_modes():
     loss = jax.jit(learner.update)(state, EXAMPLES, KEY)[1].metrics["loss"]
     assert loss == pytest.approx(np.square(EXAMPLES["y"]).mean())
     assert not running_mean(jax.grad(lambda p: network.apply(p, X).sum())(state.params)).any()
+
+
+def test_ragged_examples_and_an_average_that_never_moves_are_refused():
+    loss = squared_error(lambda params, x: x @ params)
+    learner = jz.Learner(loss, CONSTANT)
+    state = learner.init(jnp.zeros(4), jz.RunConfig())
+    with pytest.raises(jz.UserError, match="give one length"):
+        learner.fit(state, EXAMPLES | {"y": EXAMPLES["y"][:8]}, KEY, batch=4)
+    with pytest.raises(jz.UserError, match=r"average: .* from 0 to 0\.9999"):
+        jz.Learner(loss, average=1.0)

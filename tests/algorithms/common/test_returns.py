@@ -105,3 +105,13 @@ def test_symmetries_move_an_action_with_its_board():
     turned = jz.random_symmetries(env, KEY, examples, {"then": "actions"})
     assert (turned["action"] != examples["action"]).any()
     assert_same(np.argmax(turned["legal"] & ~turned["then"], axis=1), np.asarray(turned["action"]))
+
+
+def test_a_lambda_or_rewards_of_the_wrong_shape_are_refused():
+    with pytest.raises(jz.UserError, match="'lambda_': \\(5,\\)"):
+        jz.lambda_returns(REWARDS, VALUES, NEXT_VALUES, np.ones(B))
+    players, finished = np.zeros((T, B), int), np.zeros((T, B), bool)
+    with pytest.raises(jz.UserError, match=r"\[moves, lanes, players\]"):
+        jz.gae_by_player(players, REWARDS, VALUES, finished, 1.0, 0.9)
+    with pytest.raises(jz.UserError, match="one number for each"):
+        jz.gae_by_player(players, REWARDS[..., None], VALUES, finished, 1.0, VALUES)

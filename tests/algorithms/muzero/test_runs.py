@@ -15,6 +15,7 @@ from tests.support import (
     KEY,
     TINY_MUZERO,
     Corridor,
+    Counter,
     assert_resumes_bit_for_bit,
     assert_same,
     flags,
@@ -147,3 +148,10 @@ def test_nothing_copies_the_ring_or_its_priorities(devices, seeds):
     memory = spread.jit(algorithm.step).lower(shapes).compile().memory_analysis()
     # The tree's second level, a sixteenth of its first, is the smallest array that matters.
     assert memory.temp_size_in_bytes < 4 * shapes.lanes.replay.trees.levels[1].size / devices / 2
+
+
+def test_the_view_adds_no_value_past_a_limit_that_ends_the_game():
+    algorithm = tiny_muzero(Counter(), limit_ends_game=True)
+    params = jax.tree.map(lambda x: x + jax.random.normal(KEY, x.shape), algorithm.new_params(KEY))
+    view = algorithm.view_model(params, depth=1, seed=0, opening_moves=0)
+    np.testing.assert_allclose(view.value, np.cumsum(view.reward[::-1])[::-1], atol=1e-6)

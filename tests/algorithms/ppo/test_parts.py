@@ -69,7 +69,7 @@ def test_every_move_is_learnt_once_with_its_own_return_and_the_memory_that_playe
     np.testing.assert_allclose(metrics["kl"], 0, atol=1e-5)
     assert np.abs(examples.moves.memory["actor"][:, :, :3][learnt[:, :, :3]]).max() > 0
     # A fold ends its player's game, and costs the ante whenever that game ends.
-    has_seen_a_bet = examples.moves.inputs["observation"][..., 5::2, -1].any(axis=-1)
+    has_seen_a_bet = examples.moves.inputs["observation"][..., -1, 5::2].any(axis=-1)
     folds = learnt & has_seen_a_bet & (examples.moves.action == 0)
     assert folds[:, :, :3].any()
     np.testing.assert_allclose(examples.value_target[folds], -1, atol=1e-5)
@@ -167,3 +167,22 @@ def flat(outputs):
 def test_settings_that_do_not_fit_are_refused(changes, message):
     with pytest.raises(jz.UserError, match=message):
         tiny_ppo(**changes)
+
+
+def test_a_network_of_your_own_gets_its_frames_on_the_axis_after_the_batch():
+    shapes = []
+
+    def apply(params, stack):
+        shapes.append(stack.shape[1:])
+        return jnp.zeros((len(stack), 2)), jnp.zeros(len(stack))
+
+    own = jz.Network(lambda key, stack: {}, apply)
+    tiny_ppo(jz.make_env("cartpole"), {"network": own}, network={"frames": 3})
+    assert set(shapes) == {(3, 4)}
+
+
+def test_exploit_refuses_an_argument_that_it_would_ignore(tiny_run):
+    with pytest.raises(jz.UserError, match="plays tic-tac-toe, not kuhn"):
+        jz.exploit(tiny_run, env="kuhn")
+    with pytest.raises(jz.UserError, match="leave out simulations"):
+        jz.exploit(tiny_run.agent(), env="tic-tac-toe", simulations=4)
