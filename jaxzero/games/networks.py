@@ -47,17 +47,26 @@ TORSOS = {
 }
 
 
-def network_made_for(env: Env) -> GameNetwork | None:
-    """Returns the whole network that was made for `env`, or `None` if there is none."""
+def networks_made_for(env: Env) -> list[GameNetwork]:
+    """Returns the whole networks that were made for `env`. Untuned settings use the first."""
     if isinstance(env, LostCities):
-        return GameNetwork("colours", lambda *size: Colours(env, *size), env.cost)
+        return [
+            GameNetwork("colours", lambda *size: Colours(env, *size), env.cost),
+            GameNetwork("forecasts", lambda *size: Colours(env, *size, forecasts=True), env.cost),
+        ]
     if isinstance(env, Game2048):
-        return GameNetwork("tuples", lambda *size: Tuples(env), env.max_return)
-    return None
+        return [GameNetwork("tuples", lambda *size: Tuples(env), env.max_return)]
+    return []
+
+
+def network_made_for(env: Env) -> GameNetwork | None:
+    """Returns the whole network that untuned settings use for `env`, if it has one."""
+    return next(iter(networks_made_for(env)), None)
 
 
 def require_network_for(env: Env, name: str, group: str) -> GameNetwork:
     """Returns the network `name` of `env`, or else blames the `torso` in that group of settings."""
-    if (made := network_made_for(env)) is None or made.name != name:
-        raise SettingError(f"{group}.torso", f"{name!r} is not for {env.name}; use 'mlp'")
-    return made
+    for made in networks_made_for(env):
+        if made.name == name:
+            return made
+    raise SettingError(f"{group}.torso", f"{name!r} is not for {env.name}; use 'mlp'")

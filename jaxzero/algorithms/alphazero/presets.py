@@ -93,7 +93,7 @@ GAME_2048: Settings = {
     "self_play": {"lanes": 128, "moves": 64, "sampled_moves": 0},
     "replay": {"capacity": 2**17},
     "learn": {"batch": 4096, "updates": 2, "symmetries": False, "value_weight": 1000.0},
-    "optimizer": {"name": "adamw", "learning_rate": 0.015, "weight_decay": 0, "decay_start": 0.1},
+    "optimizer": {"name": "adamw", "learning_rate": 0.004, "weight_decay": 0, "decay_start": 0.1},
     "evaluation": {"every": 0},
 }
 

@@ -22,8 +22,9 @@ from jaxzero.networks.torsos import cast, dense
 class RegretNetworkConfig(Config):
     """The kind and size of an advantage network or a strategy network."""
 
-    torso: Literal["mlp", "colours"] = "mlp"
-    """Plain dense layers (mlp); or for Lost Cities, layers that its colours share."""
+    torso: Literal["mlp", "colours", "forecasts"] = "mlp"
+    """Plain dense layers (mlp); or for Lost Cities, layers that its colours share, which with
+    forecasts also see estimates of what each expedition may earn."""
     width: Count = 64
     """Units in a layer."""
     layers: SomeLayers = 2

@@ -79,8 +79,15 @@ SOFT_LOST_CITIES: Settings = LOST_CITIES | {
     "regrets": LOST_CITIES["regrets"] | {"hedge_scale": 6, "max_discount": 0.8},
     "advantage": LOST_CITIES["advantage"]
     | {
-        "optimizer": LOST_CITIES["advantage"]["optimizer"]
-        | {"name": "muon", "muon_learning_rate": 0.005}
+        "network": {"torso": "forecasts", "width": 80, "layers": 3},
+        "optimizer": {
+            "name": "muon",
+            "muon_learning_rate": 0.004,
+            "learning_rate": 2.5e-3,
+            "schedule": "linear",
+            "final_rate": 0.01,
+            "max_gradient_norm": 1,
+        },
     },
 }
 
