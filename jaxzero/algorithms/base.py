@@ -190,6 +190,8 @@ class Algorithm(abc.ABC):
         Args:
             count: The number of devices, over all hosts.
         """
+        if count == 1:  # Tracing `init` is a noticeable part of a short run.
+            return
         for leaf in jax.tree.leaves(jax.eval_shape(self.init, jax.random.key(0)).lanes):
             if leaf.ndim and len(leaf) % count:
                 fix = f"make them a multiple of {count}, or change devices"
