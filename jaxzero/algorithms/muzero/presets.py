@@ -72,25 +72,28 @@ MUZERO_LUNAR_LANDER: Settings = {
     "evaluation": {"every": 0},
 }
 
+# The choices differ by about 1% in value. Higher learning rates keep reshuffling the chance codes,
+# which blurs that. A search of more simulations would go deeper than the model is unrolled.
+PIG_SEARCH = {"simulations": 6, "value_scale": 0.3, "prior_temperature": 1.2}
 MUZERO_PIG: Settings = {
     "env": "pig",
     "minutes": 10,
     "cpu_devices": 4,
     "network": {"width": 64, "blocks": 1, "latent": 32, "bins": 5, "chance_codes": 6},
-    "search": {"simulations": 6, "value_scale": 1.0, "prior_temperature": 2.0},
-    "play": {"simulations": 14, "value_scale": 1.0},
-    "self_play": {"lanes": 512, "moves": 16, "random_share": 0.02},
+    "search": PIG_SEARCH,
+    "play": PIG_SEARCH | {"value_scale": 0.2},
+    "self_play": {"lanes": 512, "moves": 16, "random_share": 0.05},
     "replay": {"capacity": 2**19, "priority_exponent": 0},
     "learn": {
         "batch": 1024,
         "updates": 8,
-        "unroll": 2,
-        "return_steps": 5,
+        "unroll": 1,
+        "return_steps": 3,
         "bootstrap": "network",
         "average": 0.98,
     },
-    "optimizer": {"decay_start": 0.2},
-    "evaluation": {"every": 200, "opponents": ["optimal"]},
+    "optimizer": {"muon_learning_rate": 0.004, "learning_rate": 7e-4, "decay_start": 0.1},
+    "evaluation": {"every": 200, "opponents": ["optimal"], "games": 400},
 }
 
 # Values are in units of 100,000 points, so a scale of 200 makes ten points about a logit. The

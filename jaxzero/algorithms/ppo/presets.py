@@ -33,11 +33,11 @@ PHANTOM_TIC_TAC_TOE: Settings = LIARS_DICE | {
 
 CARTPOLE: Settings = {
     "env": "cartpole",
-    "iterations": 60,
+    "iterations": 150,
     "unoptimised": True,
     "discount": 0.98,
     "network": {"width": 32, "blocks": 0, "critic": "separate"},
-    "self_play": {"lanes": 64, "moves": 32},
+    "self_play": {"lanes": 16, "moves": 32},
     "learn": {"reward_scale": 0.05, "normalise_advantages": True},
     "play": {"greedy": True},
     "optimizer": {"learning_rate": 5e-3},
