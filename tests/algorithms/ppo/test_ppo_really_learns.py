@@ -160,5 +160,25 @@ def test_an_agent_that_draws_with_numpy_is_not_compiled():
     assert can_be_traced(env, jz.make_agent("random", env))
 
 
+@pytest.mark.slow
+def test_a_kept_response_plays_and_starts_another(call):
+    found = jz.exploit("random", env="kuhn", iterations=40, out="kept.safetensors", progress=False)
+    played = jz.load("kept.safetensors")
+    match = jz.play_match(
+        played.env, played.agent(), jz.make_agent("random", played.env), 20_000, jax.random.key(1)
+    )
+    again = jz.exploit("random", env="kuhn", iterations=1, init_from="kept.safetensors")
+    assert found.exploitability > 0.4  # The exact figure is 0.458.
+    assert match.mean_return == pytest.approx(found.exploitability, abs=0.05)
+    assert again.exploitability > 0.4
+
+
+def test_exploit_refuses_to_overwrite_a_file_before_it_trains(call):
+    Path("kept.safetensors").write_text("mine")
+    code, _, err = call("exploit random --env kuhn --minutes 60 --out kept.safetensors")
+    assert (code, Path("kept.safetensors").read_text()) == (2, "mine")
+    assert "already exists" in err
+
+
 def test_exploit_needs_an_opponent(call):
     assert "cartpole has one player" in call("exploit random --env cartpole")[2]
