@@ -1,5 +1,6 @@
 """The networks that were made for particular games, by the names that a config gives them."""
 
+import functools
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -51,8 +52,8 @@ def networks_made_for(env: Env) -> list[GameNetwork]:
     """Returns the whole networks that were made for `env`. Untuned settings use the first."""
     if isinstance(env, LostCities):
         return [
-            GameNetwork("colours", lambda *size: Colours(env, *size), env.cost),
-            GameNetwork("forecasts", lambda *size: Colours(env, *size, forecasts=True), env.cost),
+            GameNetwork("colours", functools.partial(Colours, env), env.cost),
+            GameNetwork("forecasts", functools.partial(Colours, env, forecasts=True), env.cost),
         ]
     if isinstance(env, Game2048):
         return [GameNetwork("tuples", lambda *size: Tuples(env), env.max_return)]
