@@ -12,7 +12,7 @@ from .algorithms.base import Algorithm
 from .algorithms.check import check_algorithm
 from .algorithms.collectives import device_count, sum_over_devices
 from .algorithms.common.examples import random_symmetries
-from .algorithms.common.learner import Learner, LearnerState
+from .algorithms.common.learner import Learner, LearnerState, Update
 from .algorithms.common.networks import make_network, make_torso
 from .algorithms.common.returns import (
     Advantages,
@@ -23,7 +23,7 @@ from .algorithms.common.returns import (
 )
 from .algorithms.common.rollout import Lanes, Transition, next_key, rollout
 from .algorithms.common.targets import Target
-from .algorithms.config import LanesConfig, OptimizerConfig, RunConfig
+from .algorithms.config import EvaluationConfig, LanesConfig, OptimizerConfig, RunConfig
 from .algorithms.deep_cfr.build import deep_cfr
 from .algorithms.deep_cfr.config import DeepCFRConfig
 from .algorithms.deep_cfr.regrets import regret_loss, strategy_loss
@@ -38,7 +38,7 @@ from .algorithms.ppo.config import PPOConfig
 from .algorithms.state import Clock, TrainState, merge, split
 from .config.base import Config
 from .envs.base import CHANCE, Env, State, blank_observations, win_rewards
-from .envs.batched import BatchedEnv, TimeStep
+from .envs.batched import BatchedEnv, Games, TimeStep
 from .envs.check import check_env
 from .envs.emulator import Emulator
 from .envs.symmetry import square_symmetries
@@ -60,7 +60,7 @@ from .networks.world_model import ChanceModel, WorldModel
 from .playing.notebook import play
 from .records.base import GameRecord
 from .records.files import read_games, write_games
-from .replay.priorities import PrioritisedRing
+from .replay.priorities import Draw, PrioritisedRing
 from .replay.ring import Ring, Sample
 from .reporting.page import report
 from .runs.agents import make_agent
@@ -96,13 +96,16 @@ __all__ = [
     "Decision",
     "DeepCFRConfig",
     "DivergedError",
+    "Draw",
     "Emulator",
     "EngineConfig",
     "EngineError",
     "Env",
+    "EvaluationConfig",
     "Exploitation",
     "GameRecord",
     "GameTree",
+    "Games",
     "Grid",
     "Iteration",
     "Lanes",
@@ -137,6 +140,7 @@ __all__ = [
     "Tournament",
     "TrainState",
     "Transition",
+    "Update",
     "UserError",
     "WorldModel",
     "alphazero",

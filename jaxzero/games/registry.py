@@ -141,9 +141,14 @@ def make_env(name: str | Env) -> Env:
     raise unknown("env", name.partition("(")[0], NAMES)
 
 
+def env_of(env: str | Env) -> Env:
+    """Returns the game for an argument that is a name or an instance, which is not checked."""
+    return env if isinstance(env, Env) else make_env(env)
+
+
 def given_env(env: str | Env | None) -> Env | None:
-    """Returns the game for an optional argument, which may be a name, an instance or `None`."""
-    return env if env is None or isinstance(env, Env) else make_env(env)
+    """Does the same as `env_of`, for an optional argument."""
+    return None if env is None else env_of(env)
 
 
 def resized_env(env: Env, size: int) -> Env:

@@ -1,6 +1,6 @@
 """Reads and writes files of game records, in the format that a file's suffix names."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -64,7 +64,7 @@ def open_games(path: Path, env: Env | None) -> Sequence[GameRecord]:
     return records
 
 
-def write_games(path: str | Path, records: Sequence[GameRecord]) -> None:
+def write_games(path: str | Path, records: Iterable[GameRecord]) -> None:
     """Writes games to a file, which replaces any that is there only once it is complete.
 
     Args:
@@ -72,14 +72,31 @@ def write_games(path: str | Path, records: Sequence[GameRecord]) -> None:
         records: The games.
 
     Raises:
-        UserError: If that format cannot hold these games.
+        UserError: If that format cannot hold these games, or if a record has a fault.
     """
-    path = Path(path)
+    if isinstance(records, GameRecord):
+        raise UserError("records is one game; give a list of them")
+    path, records = Path(path), list(records)
     for record in records:
+        _require_consistent(record)
         _format_of(path, record.env)
     contents = _format_of(path, None).encode(records)
     with writing_atomically(path) as draft:
         draft.write_bytes(contents)
+
+
+def _require_consistent(record: GameRecord) -> None:
+    """Refuses what no format could read back. Each format checks the moves itself."""
+    if not isinstance(env := record.env, Env):
+        raise UserError(f"a record's env is a {type(env).__name__}; give it make_env's result")
+    for name, by_seat in (("players", record.players), ("result", record.result)):
+        if by_seat is not None and len(by_seat) not in (0, env.num_players):
+            raise UserError(f"a record's {name} must have an entry for each seat of {env.name}")
+    if strays := record.comments.keys() - range(len(record.actions) + 1):
+        raise UserError(
+            f"a record of {len(record.actions)} moves has a comment at {strays.pop()!r}; "
+            "give each by the number of moves before it"
+        )
 
 
 def _format_of(path: Path, env: Env | None) -> Format:

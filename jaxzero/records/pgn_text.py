@@ -61,23 +61,26 @@ def line_at(text: str, offset: int) -> str:
 def split_games(text: str) -> Iterator[GameText]:
     """Yields the games in a PGN file. A game with no result ends where the next one's tags begin.
 
+    A comment that follows a result, with no blank line between, belongs to that game's last move.
+
     Raises:
         UserError: If a comment, a tag or a variation is not closed.
     """
-    game, tokens = None, _tokens(text)
+    game, tokens, end = None, _tokens(text), 0
     for token in tokens:
         name, value = _parse_tag(token) if token.kind == pgn.CGM_END_TAG else ("", "")
-        if game is not None and name and (game.moves or name in game.tags):
+        is_remark = token.kind in COMMENTS and text.count("\n", end, token.offset) < 2
+        if game is not None and (
+            not is_remark if game.result else name and (game.moves or name in game.tags)
+        ):
             yield game
             game = None
-        game = game or GameText(token.offset)
+        game, end = game or GameText(token.offset), token.offset + len(token.text.rstrip())
         played = len(game.moves)
         if name:
             game.tags[name] = value
         elif token.kind == pgn.CGM_GAME_TERMINATION:
             game.result = token.text
-            yield game
-            game = None
         elif token.kind in COMMENTS:
             comment = token.text[1:].removesuffix("}").strip()
             game.comments[played] = f"{game.comments.get(played, '')}\n{comment}".strip()
@@ -91,7 +94,7 @@ def split_games(text: str) -> Iterator[GameText]:
             game.moves.append(token)
             if glyph := GLYPHS.get(token.text.removeprefix(token.text.rstrip("!?"))):
                 game.glyphs[played + 1] = [glyph]
-    if game is not None and (game.moves or game.tags):
+    if game is not None and (game.moves or game.tags or game.result):
         yield game
 
 

@@ -20,6 +20,7 @@ from jaxzero.records.replay import (
     first_state,
     is_replayable,
     move_weights,
+    played_on,
     replay,
     state_after,
 )
@@ -52,11 +53,12 @@ def _fields_of(record: GameRecord) -> dict[str, object]:
     env = record.env
     if record.start is not None and is_replayable(env) and not _is_usual_start(env, record.start):
         raise UserError("the plain format cannot hold a set-up position; write SGF or PGN")
-    names = [env.action_names] * len(record.actions)
-    if env.num_outcomes and is_replayable(env):
+    if is_replayable(env):
         names = [_names_at(env, state) for state in replay(record)[:-1]]
-    elif env.num_outcomes:  # It cannot be told which moves are chance's, so all are numbered.
-        names = [_numbers(env)] * len(record.actions)
+    else:
+        names = [_names_without_states(env)] * len(record.actions)
+        if not all(0 <= move < len(names[0]) for move in record.actions):
+            raise UserError(f"the record has a move that {env.name} lacks; correct it")
     fields = {
         "env": env.name,
         "players": list(record.players),
@@ -78,7 +80,10 @@ def _names_at(env: Env, state: State) -> Sequence[str]:
     return env.outcome_names if state.player == CHANCE else env.action_names
 
 
-def _numbers(env: Env) -> list[str]:
+def _names_without_states(env: Env) -> Sequence[str]:
+    if not env.num_outcomes:
+        return env.action_names
+    # It cannot be told which moves are chance's, so all are numbered.
     return [str(move + 1) for move in range(max(env.num_actions, env.num_outcomes))]
 
 
@@ -139,10 +144,11 @@ def _env_named(name: object, given: Env | None) -> Env:
 
 def _parse_moves(env: Env, written: Sequence[str]) -> tuple[int, ...]:
     state = first_state(env) if is_replayable(env) else None
-    names = _numbers(env) if env.num_outcomes else env.action_names
+    names = _names_without_states(env)
     moves = []
     for number, name in enumerate(written, 1):
         if state is not None:
+            state = played_on(env, state)
             names = _names_at(env, state)
         if name not in names:
             raise UserError(f"move {number} is an {unknown('move', name[:20], names)}")

@@ -138,6 +138,8 @@ def _game_of(header: Node, env: Env | None) -> BoardGame:
     komi = _number(header, "KM", given.komi or 0 if given and has_usual_komi else 0)
     if komi >= 100 and "foxwq" in text(header, "AP"):
         raise UserError(f"Fox's KM[{komi:g}] is not in points; write the komi as in KM[7.5]")
+    if komi % 0.5 == 0.25:  # Chinese records count komi in stones, each worth two points.
+        komi *= 2
     if size % 1:
         raise UserError(f"SZ[{size:g}] is not a whole number; correct it")
     return board_game(kind, int(size), komi) if given is None else given.resized(komi=komi)

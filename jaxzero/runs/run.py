@@ -99,7 +99,9 @@ class Run(Player):
     def _export_examples(self, file: Path) -> int:
         examples = self.algorithm.examples(self.state)
         if not (count := len(jax.tree.leaves(examples)[0])):
-            raise UserError(f"{self.path} has finished no game yet; train it for longer")
+            raise UserError(
+                f"{self.path} has finished no game of {self.env.name} yet; train it for longer"
+            )
         write_examples(file, examples)
         return count
 

@@ -64,6 +64,11 @@ class UserAlgorithm:
             source, make = str(given), _import_maker(str(given))
         elif _is_maker(given):
             source, make = source_name(_defining_function(given)), given
+        elif isinstance(given, RunConfig):
+            raise UserError(
+                f"this {type(given).__name__} is not an algorithm; make one of it, as in "
+                "jaxzero.alphazero(env, config)"
+            )
         else:
             raise UserError(
                 f"{given!r} is not an algorithm; give a jaxzero.Algorithm, its class, a function "

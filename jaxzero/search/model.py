@@ -15,7 +15,7 @@ from jaxzero.envs.base import Env, State, has_chance
 from jaxzero.envs.batched import BatchedEnv, awaits_chance, unpaid
 from jaxzero.envs.hints import sensible_actions
 from jaxzero.envs.ownership import has_ownership, with_score
-from jaxzero.envs.planning import in_turn_order, needs_value_per_player, of_seat
+from jaxzero.envs.planning import in_turn_order, needs_value_per_player, of_seat, value_shape
 from jaxzero.errors import UserError
 from jaxzero.networks.base import Apply
 from jaxzero.search.chance import SampledChanceEnv, expected_value, value_from_afterstate
@@ -65,6 +65,8 @@ def network_model(env: Env, apply: Apply, config: SearchConfig, discount: float)
 
     def evaluate(params: Params, key: Array, state: State) -> tuple[Array, Array]:
         logits, value, *_ = apply(params, jax.vmap(env.observe)(state))
+        if value.shape != (wanted := (len(logits), *value_shape(env))):
+            raise UserError(f"the network gives values of shape {value.shape}; make it {wanted}")
         logits = apply_temperature(logits, config)
         if config.sensible_moves:
             logits = mask_logits(logits, sensible_actions(env, state))

@@ -74,7 +74,8 @@ def iterate(
         loop.save(state, due=[job.sources.used and new for new in is_new])
         hosts.wait_for_all()
         while not loop.interrupted and any(run.going for run in runs):
-            state = set_progress(job, state, [run.progress for run in runs])
+            # A run that has ended early must not hold back a schedule that all runs share.
+            state = set_progress(job, state, [run.progress if run.going else 1.0 for run in runs])
             state, reported, phase_seconds = run_phases(job, phases, state)
             metrics = loop.check(reported, phase_seconds)
             params_of = loop.params_getter(state)

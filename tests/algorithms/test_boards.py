@@ -167,6 +167,19 @@ def test_the_board_grows_and_never_shrinks_and_a_run_resumes_exactly(tmp_path):
 
 
 @pytest.mark.slow
+def test_a_run_that_stops_early_does_not_keep_the_others_on_a_small_board(tmp_path):
+    def stop_the_first(iteration):
+        if iteration.config.seed == 0:
+            iteration.stop()
+
+    settings = TINY | {"env": GO.name, "network": GRID, "replay": ROOMY, "progress": False}
+    settings |= {"growth": {"sizes": [3], "until": 0.5}, "callbacks": [stop_the_first]}
+    _, other = jz.train("go-9x9", seeds=2, out=tmp_path / "runs", iterations=4, **settings)
+    assert [line["board_size"] for line in other.metrics] == [3, 3, 5, 5]
+    assert other.state.lanes.ring.size.min() > 0
+
+
+@pytest.mark.slow
 def test_the_grid_network_really_learns_go():
     algorithm = jz.make_algorithm(
         "go-9x9",

@@ -162,3 +162,23 @@ def test_a_network_that_cannot_switch_its_dropout_off_is_refused():
     for module in (Noisy(), OnlyDropout()):
         with pytest.raises(jz.UserError, match="an argument `train`"):
             tiny(parts={"network": jz.Network.from_linen(module)})
+
+
+@pytest.mark.parametrize("make", [jz.alphazero, jz.muzero, jz.dqn, jz.deep_cfr, jz.ppo])
+def test_a_game_may_be_given_by_name(make):
+    name = "kuhn" if make is jz.deep_cfr else "tic-tac-toe"
+    assert make(name).env is jz.make_env(name)
+
+
+def test_ordinary_slips_are_refused_by_name():
+    env, key = jz.make_env("tic-tac-toe"), jax.random.key(0)
+    with pytest.raises(jz.UserError, match="target 'x' is a function; give a jaxzero"):
+        jz.alphazero(env, targets={"x": lambda now, plan, after: now.moves})
+    with pytest.raises(jz.UserError, match="this AlphaZeroConfig is not an algorithm"):
+        jz.train(jz.AlphaZeroConfig())
+    with pytest.raises(jz.UserError, match="did you mean 'observation'"):
+        jz.random_symmetries(env, key, {"x": jnp.zeros((4, 3, 3, 2))}, {"x": "observations"})
+    outputs = jnp.zeros((4, 9)), jnp.zeros((4, 1))
+    planner = jz.make_planner(env, lambda params, observations: outputs, jz.SearchConfig())
+    with pytest.raises(jz.UserError, match=r"values of shape \(4, 1\); make it \(4,\)"):
+        planner(None, key, jz.BatchedEnv(env).init(key, 4).state, None)

@@ -165,7 +165,8 @@ def test_the_agent_is_made_again_for_each_size_and_komi():
 
 
 def test_loadsgf_stops_before_a_move_and_keeps_the_history(tmp_path):
-    (file := tmp_path / "game.sgf").write_text("(;GM[1]SZ[5]KM[7.5];B[aa];W[ba];B[ca];W[da])")
+    first, illegal = "(;GM[1]SZ[5]KM[7.5];B[aa];W[ba];B[ca];W[da])", "(;B[aa];W[aa])"
+    (file := tmp_path / "game.sgf").write_text(first + illegal)
     (other := tmp_path / "hex.sgf").write_text("(;GM[11]SZ[3])")
     show = "gogui-rules_board"
     results = answers(f"loadsgf {file};{show};loadsgf {file} 3;{show};undo;loadsgf {other};{show}")

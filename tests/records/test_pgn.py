@@ -54,6 +54,13 @@ def test_a_collection_is_read_and_written_back_whole(tmp_path, encoding):
     assert list(map(str, written)) == list(map(str, oracle(expected)))
 
 
+def test_a_comment_after_the_result_stays_with_its_game(tmp_path):
+    text = '1. e4 1-0 {Resigned}\n\n{Next}\n[Event "b"]\n\n1. d4 d5 *\n{Adjourned}\n'
+    (path := tmp_path / "games.pgn").write_text(text)
+    comments = [record.comments for record in jz.read_games(path)]
+    assert comments == [{1: "Resigned"}, {0: "Next", 2: "Adjourned"}]
+
+
 def test_a_new_record_is_written_as_python_chess_reads_it(tmp_path):
     state, actions = CHESS.start(), []
     for move in ["f3", "e5", "g4", "Qh4"]:

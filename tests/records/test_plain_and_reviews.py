@@ -51,6 +51,30 @@ def test_a_bad_line_is_refused(tmp_path, change, message):
         jz.read_games(path)
 
 
+@pytest.mark.parametrize(
+    ("record", "message"),
+    [
+        (jz.GameRecord(TIC_TAC_TOE, [4, -1]), "move 2 of the record is illegal"),
+        (jz.GameRecord(TIC_TAC_TOE, [4, 4]), "move 2 of the record is illegal"),
+        (jz.GameRecord(jz.make_env("cartpole"), [2]), "a move that cartpole lacks"),
+        (jz.GameRecord(TIC_TAC_TOE, [4], players=["a"]), "players must have an entry for each"),
+        (jz.GameRecord(TIC_TAC_TOE, [4], comments={2: "late"}), "has a comment at 2"),
+        (jz.GameRecord("tic-tac-toe", [4]), "env is a str"),
+    ],
+)
+def test_a_bad_record_leaves_the_file_as_it_was(tmp_path, record, message):
+    (path := tmp_path / "games.jsonl").write_text(json.dumps(GAME))
+    with pytest.raises(jz.UserError, match=message):
+        jz.write_games(path, [record])
+    assert json.loads(path.read_text()) == GAME
+
+
+def test_games_may_come_from_a_generator_and_go_on_after_two_passes(tmp_path):
+    record = jz.GameRecord(jz.make_env("go(size=5)"), (12, 25, 25, 6))
+    jz.write_games(path := tmp_path / "go.jsonl", (record for _ in range(2)))
+    assert [each.actions for each in jz.read_games(path)] == [record.actions] * 2
+
+
 def test_a_move_before_dice_is_worth_their_mean():
     def always_hold(params, key, now):
         hold = jnp.ones_like(now.player)

@@ -180,6 +180,7 @@ def test_adding_comments_keeps_all_else_that_the_file_held(read, written):
 
 def test_a_game_keeps_its_own_komi_but_must_fit_the_given_board(read):
     assert read("(;SZ[9]KM[6.5])", GO)[0].env.name == "go(komi=6.5)"
+    assert read("(;SZ[9]KM[3.25])", GO)[0].env.name == "go(komi=6.5)"
     with pytest.raises(jz.UserError, match=r"a game of go\(size=19\), not of go;"):
         read("(;B[aa])", GO)
 

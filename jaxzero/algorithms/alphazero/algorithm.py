@@ -11,6 +11,7 @@ import numpy as np
 from jax import Array
 
 from jaxzero._utils.aliases import Params, PyTree
+from jaxzero._utils.loops import least_lane
 from jaxzero._utils.trees import count_elements
 from jaxzero.agents.base import Agent
 from jaxzero.agents.trained import network_agent, search_agent
@@ -106,7 +107,7 @@ class AlphaZero(common.SearchAlgorithm[Network]):
         board = growth.board_to_play(state, self._sizes, self.config.growth.until, axis_name)
         phases = [each._self_play for each in (*self.smaller.values(), self)]
         state, metrics = growth.on_board(board, phases, state, axis_name)
-        return state, metrics | {"board_size": jnp.array(self._sizes)[board]}
+        return state, metrics | {"board_size": jnp.array(self._sizes)[least_lane(board)]}
 
     def learn(self, state: TrainState, axis_name: str | None = None) -> PhaseResult:
         smaller: list[Phase] = [each.learn for each in self.smaller.values()]

@@ -31,7 +31,7 @@ from jaxzero.envs.base import Env
 from jaxzero.envs.hints import defines
 from jaxzero.envs.planning import needs_value_per_player, require_plannable, value_shape
 from jaxzero.errors import UserError
-from jaxzero.games.registry import resized_env
+from jaxzero.games.registry import env_of, resized_env
 from jaxzero.networks.base import Network, check_network
 from jaxzero.search.planner import Planner, make_planner
 
@@ -39,7 +39,7 @@ require_fit = functools.partial(require_plannable, planner="AlphaZero", any_play
 
 
 def alphazero(
-    env: Env,
+    env: str | Env,
     config: AlphaZeroConfig | None = None,
     *,
     network: Network | None = None,
@@ -75,7 +75,7 @@ def alphazero(
         >>> jz.alphazero(jz.make_env("tic-tac-toe"), config, optimizer=optax.adam(1e-3)).own_parts
         ('optimizer',)
     """
-    require_fit(env)
+    require_fit(env := env_of(env))
     config = AlphaZeroConfig.for_game(config, env.name)
     lanes, span = config.self_play.lanes, settling_span(env, config.self_play.moves)
     common.require_capacity(config.replay.capacity, lanes, span, f"a game of {env.name}")

@@ -1,7 +1,7 @@
 """Stored examples: a dict of arrays, or of pytrees of arrays, with the same leading axes."""
 
 from collections.abc import Mapping
-from typing import Literal
+from typing import Literal, get_args
 
 import jax
 import jax.numpy as jnp
@@ -12,7 +12,7 @@ from jaxzero._utils.aliases import PyTree
 from jaxzero._utils.trees import batch_size, path_name
 from jaxzero.envs.base import Env, observation_spec
 from jaxzero.envs.symmetry import cell_table, in_turn, rearrange, symmetry_tables
-from jaxzero.errors import UserError
+from jaxzero.errors import UserError, unknown
 from jaxzero.replay.ring import Ring
 
 Examples = dict[str, PyTree]
@@ -60,6 +60,9 @@ def random_symmetries(
         The examples, with the same shapes.
     """
     tables, layouts = symmetry_tables(env), layouts or {}
+    for layout in layouts.values():
+        if layout and layout not in get_args(Layout):
+            raise unknown("layout", layout, get_args(Layout))
     if len(tables.actions) == 1:
         return examples
     first = jax.random.randint(key, (), 0, len(tables.actions))

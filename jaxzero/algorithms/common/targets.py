@@ -37,6 +37,9 @@ class Target(NamedTuple):
 
 def named_at_end(targets: Mapping[str, Target]) -> list[str]:
     """Returns the names of the targets that are known only when a game ends."""
+    for name, target in targets.items():
+        if not isinstance(target, Target):
+            raise UserError(f"target {name!r} is a {type(target).__name__}; give a jaxzero.Target")
     return [name for name, target in targets.items() if target.at_end]
 
 

@@ -15,6 +15,7 @@ from jaxzero.algorithms.deep_cfr.networks import make_regret_network
 from jaxzero.config.base import SettingError
 from jaxzero.envs.base import Env
 from jaxzero.errors import UserError
+from jaxzero.games.registry import env_of
 from jaxzero.networks.base import Network, check_network
 from jaxzero.replay.reservoir import LAP, MAX_CAPACITY
 
@@ -34,7 +35,7 @@ def require_fit(env: Env) -> None:
 
 
 def deep_cfr(
-    env: Env,
+    env: str | Env,
     config: DeepCFRConfig | None = None,
     *,
     network: Network | None = None,
@@ -61,7 +62,7 @@ def deep_cfr(
     Returns:
         The algorithm, to pass to `train` or to step yourself.
     """
-    require_fit(env)
+    require_fit(env := env_of(env))
     config = DeepCFRConfig.for_game(config, env.name)
     _require_consistent(env, config)
 

@@ -15,6 +15,7 @@ from jaxzero.algorithms.dqn.torsos import make_frame_torso
 from jaxzero.config.base import SettingError
 from jaxzero.envs.base import Env
 from jaxzero.errors import UserError
+from jaxzero.games.registry import env_of
 from jaxzero.networks.base import Network
 
 
@@ -28,7 +29,7 @@ def require_fit(env: Env) -> None:
 
 
 def dqn(
-    env: Env,
+    env: str | Env,
     config: DQNConfig | None = None,
     *,
     network: Network | None = None,
@@ -50,7 +51,7 @@ def dqn(
     Returns:
         The algorithm, to pass to `train` or to step yourself.
     """
-    require_fit(env)
+    require_fit(env := env_of(env))
     config = DQNConfig.for_game(config, env.name)
     _require_consistent(env, config)
     own_parts = names_of_own(env, network=network, loss=loss, optimizer=optimizer)

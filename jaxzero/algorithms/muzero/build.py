@@ -17,6 +17,7 @@ from jaxzero.algorithms.muzero.networks import make_world_model
 from jaxzero.config.base import SettingError, blaming
 from jaxzero.envs.base import Env, has_chance
 from jaxzero.envs.planning import require_plannable
+from jaxzero.games.registry import env_of
 from jaxzero.networks.world_model import WorldModel, check_world_model
 from jaxzero.search.learned import LearnedPlanner, make_learned_planner
 
@@ -26,7 +27,7 @@ STACKING_TORSOS = ("mlp", "resnet", "grid", "nature")
 
 
 def muzero(
-    env: Env,
+    env: str | Env,
     config: MuZeroConfig | None = None,
     *,
     network: WorldModel | None = None,
@@ -53,7 +54,7 @@ def muzero(
     Returns:
         The algorithm, to pass to `train` or to step yourself.
     """
-    require_fit(env)
+    require_fit(env := env_of(env))
     config = MuZeroConfig.for_game(config, env.name)
     # A move that ends a game takes two slots.
     lanes, slots = config.self_play.lanes, 2 * config.self_play.moves + config.learn.sequence_slots

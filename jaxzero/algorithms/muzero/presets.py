@@ -72,9 +72,9 @@ MUZERO_LUNAR_LANDER: Settings = {
     "evaluation": {"every": 0},
 }
 
-# The choices differ by about 1% in value. Higher learning rates keep reshuffling the chance codes,
-# which blurs that. A search of more simulations would go deeper than the model is unrolled.
-PIG_SEARCH = {"simulations": 6, "value_scale": 0.3, "prior_temperature": 1.2}
+# The choices differ by about 1% in value. Without the high value weight, the noise of the other
+# losses blurs that. A search of more simulations would go deeper than the model is unrolled.
+PIG_SEARCH = {"simulations": 6, "value_scale": 1.0, "prior_temperature": 1.5}
 MUZERO_PIG: Settings = {
     "env": "pig",
     "minutes": 10,
@@ -90,9 +90,10 @@ MUZERO_PIG: Settings = {
         "unroll": 1,
         "return_steps": 3,
         "bootstrap": "network",
+        "value_weight": 20,
         "average": 0.98,
     },
-    "optimizer": {"muon_learning_rate": 0.004, "learning_rate": 7e-4, "decay_start": 0.1},
+    "optimizer": {"muon_learning_rate": 0.01, "learning_rate": 7e-4, "decay_start": 0.3},
     "evaluation": {"every": 200, "opponents": ["optimal"], "games": 400},
 }
 

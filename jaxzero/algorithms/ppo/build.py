@@ -19,6 +19,7 @@ from jaxzero.config.base import SettingError
 from jaxzero.envs.base import Env, observation_spec, state_spec
 from jaxzero.envs.batched import BatchedEnv
 from jaxzero.errors import UserError
+from jaxzero.games.registry import env_of
 from jaxzero.networks.base import Network, output_shapes, require_network
 from jaxzero.networks.heads import HeadName
 
@@ -26,7 +27,7 @@ HEADS: tuple[HeadName, ...] = ("policy", "unbounded_value", "features")
 
 
 def ppo(
-    env: Env,
+    env: str | Env,
     config: PPOConfig | None = None,
     *,
     network: Network | None = None,
@@ -56,6 +57,7 @@ def ppo(
         >>> list(jz.ppo(jz.make_env("kuhn(players=3)"), config).phases)
         ['play_and_learn']
     """
+    env = env_of(env)
     config = PPOConfig.for_game(config, env.name)
     _require_consistent(config, has_own_network=network is not None)
     require_optimizer(optimizer)

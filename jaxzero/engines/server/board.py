@@ -7,9 +7,10 @@ from typing import Self
 import jax
 import numpy as np
 
-from jaxzero.envs.base import Env, State, moves_left
+from jaxzero.envs.base import State, moves_left
 from jaxzero.games.notations import BoardGame
 from jaxzero.games.turns import with_player
+from jaxzero.records.replay import first_state, state_after
 
 BLACK, WHITE = 0, 1
 
@@ -25,15 +26,12 @@ class Board:
     @classmethod
     def starting(cls, game: BoardGame, state: State | None = None) -> Self:
         """Returns a board with no moves, at `state` or by default at the game's usual start."""
-        return cls(game, (jax.device_get(_start(game.env) if state is None else state),))
+        return cls(game, (first_state(game.env) if state is None else jax.device_get(state),))
 
     @property
     def state(self) -> State:
         """The present position. In Go, two passes leave it open for more moves."""
-        state = self.states[-1]
-        if self.game.kind != "go":
-            return state
-        return state._replace(terminated=state.terminated & False, rewards=0 * abs(state.rewards))
+        return self.game.resumed(self.states[-1])
 
     @property
     def moves(self) -> int:
@@ -62,7 +60,7 @@ class Board:
         action = self.game.pass_action if action is None else action
         if action is None or not moves_left(state)[action]:
             return None
-        reached = jax.device_get(_step(self.game.env, state, np.int32(action)))
+        reached = state_after(self.game.env, state, action)
         return dataclasses.replace(self, states=(*self.states, reached))
 
     def undone(self) -> Self:
@@ -87,13 +85,3 @@ class Board:
         rows = enumerate(self.labelled_rows())
         lines = [f"{shift * row}{number:2} {cells}" for row, (number, cells) in rows]
         return "\n".join([f"   {letters}", *lines])
-
-
-@functools.partial(jax.jit, static_argnums=0)
-def _start(env: Env) -> State:
-    return env.init(jax.random.key(0))
-
-
-@functools.partial(jax.jit, static_argnums=0)
-def _step(env: Env, state: State, action: jax.Array) -> State:
-    return env.step(state, action, jax.random.key(0))

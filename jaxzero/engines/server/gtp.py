@@ -30,7 +30,7 @@ from jaxzero.envs.base import moves_left
 from jaxzero.errors import UserError
 from jaxzero.games.notations import BoardGame, board_game_of
 from jaxzero.games.playouts import compile_playouts
-from jaxzero.records.files import read_games
+from jaxzero.records.files import open_games
 
 CACHED_GAMES = 4
 """How many sizes and komis keep their compiled agents."""
@@ -275,7 +275,7 @@ class GtpServer:
 
 def _read_board(path: Path, kind: str, moves: int | None) -> Board:
     """Returns the board after some `moves`, or all, of the first game in an SGF file."""
-    record = read_games(path)[0]
+    record = open_games(path, None)[0]
     if (game := board_game_of(record.env)) is None or game.kind != kind:
         raise UserError(f"{path} holds a game of {record.env.name}, and this engine plays {kind}")
     board = Board.starting(game, record.start)
