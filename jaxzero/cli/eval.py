@@ -13,7 +13,7 @@ from jaxzero.cli.flags import AgentName, AlgorithmNames, parse
 from jaxzero.cli.game_log import GameLog, require_savable
 from jaxzero.cli.output import print_json
 from jaxzero.cli.stopping import unwinding_on_signals
-from jaxzero.cli.tables import print_table
+from jaxzero.cli.tables import print_table, rounded
 from jaxzero.config.base import Count, Whole
 from jaxzero.errors import UserError
 from jaxzero.evaluation.arena import Arena, Match, seated
@@ -156,8 +156,8 @@ def _cells(opponent: str | None, match: Match) -> dict[str, str]:
         for seat, result in enumerate(match.by_seat[: len(SEATS)]):
             cells[f"as {SEATS[seat]}"] = f"{result.score:.3f}"
     _, high = match.return_interval
-    cells["return"] = f"{match.mean_return:.4g} +-{high - match.mean_return:.2g}"
-    return cells | {name: f"{figure:.3g}" for name, figure in match.statistics.items()}
+    cells["return"] = f"{rounded(match.mean_return, 4)} +-{rounded(high - match.mean_return, 2)}"
+    return cells | {name: rounded(figure, 3) for name, figure in match.statistics.items()}
 
 
 def _print_mistakes(files: list[Mistakes]) -> None:

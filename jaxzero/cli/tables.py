@@ -4,6 +4,11 @@ import rich.console
 import rich.table
 
 
+def rounded(number: float, digits: int) -> str:
+    """Returns `number` to so many significant `digits`, with an exponent only if it is extreme."""
+    return format(float(f"{number:.{digits}g}"), ".10g")
+
+
 def print_table(headings: list[str], rows: list[list[str]]) -> None:
     """Prints a name and its figures on each row, or nothing if there are no rows."""
     table = rich.table.Table(box=None, pad_edge=False)

@@ -89,20 +89,22 @@ NATURE_NETWORK = {
 }
 DQN_PONG: Settings = {
     "env": "atari:pong",
-    "iterations": 4000,
+    "minutes": 20,
     "cpu_devices": 4,
-    "network": NATURE_NETWORK,
-    "self_play": {"lanes": 8, "moves": 32, "epsilon_decay_end": 0.1, "epsilon_end": 0.01},
+    "network": NATURE_NETWORK | {"channels": 16, "width": 256, "layer_norm": True},
+    "self_play": {"lanes": 16, "moves": 16, "epsilon_decay_end": 0.1, "epsilon_end": 0.01},
     "replay": {"capacity": 100_000, "start": 10_000},
     "learn": {
         "batch": 32,
-        "updates": 64,
+        "updates": 32,
+        "return_steps": 8,
+        "double": False,
         "huber": 1,
         "reward_limit": 1,
-        "target_steps": 4000,
+        "target_steps": 2000,
         "target_rate": 1,
     },
-    "optimizer": {"learning_rate": 1e-4, "max_gradient_norm": 10},
+    "optimizer": {"learning_rate": 5e-4, "max_gradient_norm": 10},
     "evaluation": {"every": 0},
 }
 

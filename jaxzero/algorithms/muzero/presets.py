@@ -57,14 +57,20 @@ MUZERO_CONNECT_FOUR: Settings = {
 
 # Values are in the game's points, so a scale of 0.04 makes half a point about a logit.
 # A softer policy lands, but never keeps still for long enough to earn the bonus for resting.
-LANDER_SEARCH = {"considered_actions": 4, "value_scale": 0.04, "prior_temperature": 1.1}
+# Nor does a search that goes much deeper than the model is unrolled.
+LANDER_SEARCH = {
+    "simulations": 6,
+    "considered_actions": 4,
+    "value_scale": 0.04,
+    "prior_temperature": 1.1,
+}
 MUZERO_LUNAR_LANDER: Settings = {
     "env": "gym:LunarLander-v3",
     "minutes": 15,
     "discount": 0.99,
     "network": {"width": 128, "blocks": 1, "latent": 64, "bins": 61, "value_limit": 400},
-    "search": LANDER_SEARCH | {"simulations": 6},
-    "play": LANDER_SEARCH | {"simulations": 16},
+    "search": LANDER_SEARCH,
+    "play": LANDER_SEARCH,
     "self_play": {"lanes": 64, "moves": 16},
     "replay": {"capacity": 2**17},
     "learn": {"batch": 256, "updates": 12, "unroll": 3, "bootstrap": "network", "average": 0.95},
