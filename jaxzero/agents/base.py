@@ -116,10 +116,19 @@ def memoryless_agent(
 
 def legal_actions(decision: Decision, now: TimeStep) -> np.ndarray:
     """Returns a decision's actions `[B]` on the host, or raises `UserError` if one is illegal."""
-    actions = np.asarray(decision.action, np.int32)
-    if not np.asarray(now.legal)[np.arange(len(actions)), actions].all():
-        raise UserError("an agent chose an illegal move; mask its choice with timestep.legal")
+    require_legal(actions := np.asarray(decision.action, np.int32), now, "an agent")
     return actions
+
+
+def require_legal(actions: np.ndarray, now: TimeStep, chooser: str) -> None:
+    """Refuses `actions` `[B]` of which one is illegal or out of range, and names the `chooser`."""
+    legal = np.asarray(now.legal)
+    is_legal = (legal & (actions[:, None] == np.arange(legal.shape[1]))).any(axis=1)
+    if not is_legal.all():
+        raise UserError(
+            f"{chooser} chose the illegal action {actions[is_legal.argmin()]}; actions "
+            "count from 0, so choose an index at which timestep.legal is true"
+        )
 
 
 def choose_among(key: Array, candidates: Array, value: Array) -> Decision:

@@ -19,7 +19,7 @@ from jaxzero.errors import UserError
 from jaxzero.evaluation.arena import Arena, Match, seated
 from jaxzero.evaluation.openings import OpeningRule
 from jaxzero.evaluation.solved import SolvedPositions
-from jaxzero.evaluation.video import record_video
+from jaxzero.evaluation.video import record_video, require_picture
 from jaxzero.exact.exploitability import usual_measure
 from jaxzero.runs.agents import agent_and_env, make_agent
 from jaxzero.viz.scene import SEATS
@@ -81,6 +81,8 @@ def _evaluate(options: Options) -> None:
     agent, env = agent_and_env(
         options.agent, options.env, options.simulations, options.algorithm, options.engine
     )
+    if options.video is not None:
+        require_picture(env)
     usual = None if env.num_players == 1 else "random"
     names = options.opponent or ([] if options.positions and not options.video else [usual])
     opponents = [
@@ -101,26 +103,27 @@ def _evaluate(options: Options) -> None:
         env, agent, opponents, options.games, opening, keep_moves=options.save_games is not None
     )
     log = GameLog(arena, [options.agent, *filter(None, names)], options.save_games)
+    output: dict[str, object] = {}
     try:
-        arena.play(jax.random.key(options.seed), log.add)
+        try:
+            arena.play(jax.random.key(options.seed), log.add)
+        finally:
+            log.save()
+        if options.nash_conv and (measure := usual_measure(env)) is not None:
+            output["nash_conv"] = measure(agent)
+        mistakes = [
+            Mistakes(file=str(path), count=len(solved), mistake_rate=solved.mistake_rate(agent))
+            for path, solved in files
+        ]
+        if options.video is not None:
+            record_video(env, seated(env, agent, opponents[0]), options.seed, options.video)
     except BaseException:
         if results := [(names[index], match) for index, match in arena.matches().items()]:
             _print_results(results, {"unfinished": True}, options.json)
         raise
-    finally:
-        log.save()
-    results = list(zip(names, arena.matches().values(), strict=True))
-    output: dict[str, object] = {}
-    if options.nash_conv and (measure := usual_measure(env)) is not None:
-        output["nash_conv"] = measure(agent)
-    mistakes = [
-        Mistakes(file=str(path), count=len(solved), mistake_rate=solved.mistake_rate(agent))
-        for path, solved in files
-    ]
     if mistakes:
         output["positions"] = mistakes
-    if options.video is not None:
-        record_video(env, seated(env, agent, opponents[0]), options.seed, options.video)
+    results = list(zip(names, arena.matches().values(), strict=True))
     _print_results(results, output, options.json)
     if not options.json:
         _print_mistakes(mistakes)
@@ -157,7 +160,10 @@ def _cells(opponent: str | None, match: Match) -> dict[str, str]:
             cells[f"as {SEATS[seat]}"] = f"{result.score:.3f}"
     _, high = match.return_interval
     cells["return"] = f"{rounded(match.mean_return, 4)} +-{rounded(high - match.mean_return, 2)}"
-    return cells | {name: rounded(figure, 3) for name, figure in match.statistics.items()}
+    return cells | {
+        f"game's {name}" if name in cells else name: rounded(figure, 3)
+        for name, figure in match.statistics.items()
+    }
 
 
 def _print_mistakes(files: list[Mistakes]) -> None:

@@ -47,6 +47,20 @@ def stone_order(player: int, num_players: int = 2) -> list[str]:
     return [SEATS[(player + turn) % num_players % len(SEATS)] for turn in range(num_players)]
 
 
+def stone_planes(array: np.ndarray, num_players: int, num_actions: int) -> np.ndarray | None:
+    """Returns a grid as planes, the first of which are the players' stones, if it is a board."""
+    planes = np.atleast_3d(array)
+    if planes.shape[2] == 1 and np.isin(planes, (-1, 0, 1)).all() and planes.dtype.kind in "if":
+        planes = np.concatenate([planes > 0, planes < 0], axis=2)
+    if planes.shape[2] >= num_players + 2 and not _actions_are_cells(planes, num_actions):
+        return None
+    return planes if np.isin(planes[..., :num_players], (0, 1)).all() else None
+
+
+def _actions_are_cells(planes: np.ndarray, num_actions: int) -> bool:
+    return num_actions - planes[..., 0].size in (0, 1)  # The extra action is a pass.
+
+
 def stone_colours(planes: np.ndarray, order: Sequence[str]) -> np.ndarray:
     """Returns each cell's colour `[...]`, from planes of stones `[..., N]` in that `order`."""
     stones = list(np.moveaxis(planes[..., : len(order)] != 0, -1, 0))
@@ -85,18 +99,13 @@ def _board_cells(
     """Returns `array` as the cells of a board, or `None` if it does not look like one."""
     if array.ndim not in (2, 3) or max(array.shape[:2]) > MAX_SIDE:
         return None
-    planes = np.atleast_3d(array)
-    if planes.shape[2] == 1 and np.isin(planes, (-1, 0, 1)).all() and planes.dtype.kind in "if":
-        planes = np.concatenate([planes > 0, planes < 0], axis=2)
-    rows, columns, depth = planes.shape
-    actions_are_cells = len(legal) - rows * columns in (0, 1)  # The extra action is a pass.
-    are_stones = np.isin(planes[..., : len(order)], (0, 1)).all()
-    if not are_stones or (depth >= len(order) + 2 and not actions_are_cells):
+    if (planes := stone_planes(array, len(order), len(legal))) is None:
         return None
+    rows, columns, depth = planes.shape
     colours = np.where(planes[..., 0], "grey", "") if depth == 1 else stone_colours(planes, order)
     actions = np.full((rows, columns), -1)
     labelled = np.ones((rows, columns), bool)
-    if actions_are_cells:
+    if _actions_are_cells(planes, len(legal)):
         actions[:] = np.arange(rows * columns).reshape(rows, columns)
     elif len(legal) == columns:
         actions[:] = np.arange(columns)

@@ -23,7 +23,8 @@ class Solution:
     """The best game that an agent played from a given start, as `Player.solve` returns it."""
 
     moves: str
-    """The names of the actions, joined by dashes, as `analyse` and `solve` take them."""
+    """The names of the actions, joined by dashes. `analyse` and `solve` can replay them from the
+    usual start, if the game has no chance and only one start."""
     actions: tuple[int, ...]
     """The number of each action, for `env.step`."""
     total_reward: float

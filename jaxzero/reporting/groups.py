@@ -1,6 +1,7 @@
 """Groups the runs that differ only in their seeds. It reads their folders, and runs no code."""
 
 import dataclasses
+import logging
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
@@ -105,11 +106,14 @@ def read_groups(homes: Sequence[RunFolder]) -> list[Group]:
         raise UserError(
             f"a report compares up to {MAX_GROUPS} settings, not {len(groups)}; give fewer"
         )
+    # A run that failed at once has no line. If none has, `read_columns` says so.
+    any_begun = any(run.has_metrics for _, run in found.values())
     for group in groups:
-        # A seed that failed at once has no line. If none has, `read_columns` says so.
-        begun = [run for run in group.folders.values() if run.has_metrics]
-        group.logs += map(read_columns, begun or group.folders.values())
-    return groups
+        begun = [run for run in group.folders.values() if run.has_metrics or not any_begun]
+        group.logs += map(read_columns, begun)
+        if not begun:
+            logging.getLogger("jaxzero").warning("warning: %s has no metrics to show", group.name)
+    return [group for group in groups if group.logs]
 
 
 def settings_table(groups: Sequence[Group]) -> dict[str, list[str]]:

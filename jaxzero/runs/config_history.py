@@ -11,11 +11,11 @@ from jaxzero.algorithms.config import RunConfig
 from jaxzero.config.base import first_difference
 from jaxzero.config.toml import read_toml
 from jaxzero.runs.recipes import locating_errors_in
-from jaxzero.runs.stored import ABOUT_THE_RUN
 from jaxzero.runs.stored_configs import class_defaults, settings_in
+from jaxzero.runs.user_algorithms import RUN_SETTINGS
 from jaxzero.storage.folder import RunFolder
 
-NOT_TRAINING = ABOUT_THE_RUN | {"play"}
+NOT_TRAINING = RUN_SETTINGS | {"play"}
 """The settings whose present values also hold for earlier weights."""
 
 

@@ -1,6 +1,7 @@
 """Turns the names, folders and runs that enter a tournament into agents."""
 
 import dataclasses
+import logging
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -19,6 +20,7 @@ from jaxzero.runs.agents import is_trained, make_agent, require_env
 from jaxzero.runs.player import Player
 from jaxzero.runs.run import Run, load_to_play
 from jaxzero.runs.user_algorithms import UserAlgorithm
+from jaxzero.storage.checkpoints import Checkpoints
 from jaxzero.storage.folder import RunFolder
 from jaxzero.storage.weights import Weights
 
@@ -84,9 +86,19 @@ def _with_names(agents: Iterable[str | Path | Player]) -> Iterator[tuple[str, En
         elif not isinstance(agent, str | Path):
             raise UserError("an agent of your own needs a name; give a dict of names and agents")
         elif is_trained(agent) and (folder := RunFolder(Path(agent))).all_runs != [folder]:
-            yield from ((str(run.path), run.path) for run in folder.all_runs)
+            yield from ((str(run.path), run.path) for run in _with_weights(folder.all_runs))
         else:
             yield str(agent), agent
+
+
+def _with_weights(runs: list[RunFolder]) -> list[RunFolder]:
+    """Leaves out the runs with no checkpoint, such as those that diverged, unless all are so."""
+    unsaved = [run for run in runs if not Checkpoints(run.checkpoints).iterations()]
+    if unsaved == runs:
+        return runs
+    for run in unsaved:
+        logging.getLogger("jaxzero").warning("warning: %s has no checkpoint to enter", run.path)
+    return [run for run in runs if run not in unsaved]
 
 
 def _load_players(

@@ -22,8 +22,6 @@ from jaxzero.runs.user_algorithms import RUN_SETTINGS, GivenAlgorithm, UserAlgor
 from jaxzero.storage.folder import BUILT_BY, RunFolder
 from jaxzero.storage.weights import Weights
 
-ABOUT_THE_RUN = RUN_SETTINGS
-"""The settings that the run loop reads, and that are not built into an algorithm."""
 HARDWARE = {"devices", "cpu_devices"}
 """The settings that may change without making it another run."""
 
@@ -120,7 +118,9 @@ class StoredRun:
         """
         if (self.origin.algorithm, self.own_parts) != (other.name, other.own_parts):
             return False
-        ignored = ABOUT_THE_RUN
+        if self._changed_arguments(other.env):
+            return False
+        ignored = RUN_SETTINGS
         if self.origin.needs_code:
             code = getattr(own, BUILT_BY, None)
             if code is None or code != getattr(other, BUILT_BY, None):
@@ -139,11 +139,10 @@ class StoredRun:
         """Refuses another game than the run's, or the same game made with other arguments."""
         if env.name != self.config.env:
             raise UserError(f"{self.path} plays {self.config.env}, not {env.name}; name its game")
-        stored, given = self.origin.env_arguments, written_arguments(env)
-        if changed := [name for name, text in stored.items() if given.get(name, text) != text]:
+        if changed := self._changed_arguments(env):
             then, now = (
                 as_call(type(env).__name__, {name: each[name] for name in changed})
-                for each in (stored, given)
+                for each in (self.origin.env_arguments, written_arguments(env))
             )
             raise UserError(f"{self.path} plays {then}, not {now}; give the game those arguments")
 
@@ -156,6 +155,10 @@ class StoredRun:
         if own_parts != self.own_parts:
             made_with, has = in_words(self.own_parts), in_words(own_parts)
             raise self._refusal(f"{self.path} was made with {made_with}, but {label} has {has}")
+
+    def _changed_arguments(self, env: Env) -> list[str]:
+        stored, given = self.origin.env_arguments, written_arguments(env)
+        return [name for name, text in stored.items() if given.get(name, text) != text]
 
     def _game(self, env: str | Env | None) -> Env:
         if (game := given_env(env)) is None:
@@ -189,7 +192,7 @@ class StoredRun:
         self.require_parts(algorithm.own_parts, label)
         self.require_game(algorithm.env)
         stored = self._settings_for(algorithm.config, label)
-        if difference := first_difference(stored, algorithm.config, {"env", *ABOUT_THE_RUN}):
+        if difference := first_difference(stored, algorithm.config, {"env", *RUN_SETTINGS}):
             raise self._refusal(f"{label} differs from the algorithm of {self.path}: {difference}")
         return algorithm
 

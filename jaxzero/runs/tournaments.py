@@ -34,7 +34,8 @@ class Rating:
         agent: The agent's name.
         elo: Its Elo rating. The mean over the entrants is 0.
         elo_interval: The 95% confidence interval for its lead over that mean.
-        games: How many games it played.
+        games: How many games it played. With three or more players, this and the next two count
+            only the games in which it had one seat.
         score: Its points per game and opponent: 1 for finishing ahead, and 0.5 for a tie.
         mean_return: Its mean return per game.
         run: The folder or file of a trained agent, and otherwise `None`.

@@ -21,7 +21,7 @@ from jax import Array
 from jaxzero._utils.aliases import Params, PyTree
 from jaxzero._utils.trees import take_rows
 from jaxzero._utils.user_code import find_in, import_place, split_source
-from jaxzero.agents.base import Agent, Decision
+from jaxzero.agents.base import Agent, Decision, require_legal
 from jaxzero.envs.base import Env
 from jaxzero.envs.batched import TimeStep
 from jaxzero.errors import UserError, describe_error
@@ -92,7 +92,7 @@ def _agent_for(choose: Callable[[TimeStep], object], source: str) -> Agent:
         batch = jax.device_get(batch)
         count, num_actions = batch.legal.shape
         actions = np.array([action_in(take_rows(batch, row)) for row in range(count)])
-        _require_legal(actions, batch, source)  # Before a large number can overflow an int32.
+        _check_actions(actions, batch, source)  # Before a large number can overflow an int32.
         policy = actions[:, None] == np.arange(num_actions)
         decision = Decision(
             action=jax.device_put(actions.astype(np.int32)),
@@ -116,7 +116,7 @@ def _checked_agent(agent: Agent, source: str) -> Agent:
                 "of a jaxzero.Decision and the carry"
             )
         if not isinstance(actions := result[0].action, jax.core.Tracer):
-            _require_legal(np.asarray(actions), batch, source)
+            _check_actions(np.asarray(actions), batch, source)
         return result
 
     if isinstance(agent.act, jax.stages.Wrapped):  # Upload the weights once, and not at each move.
@@ -124,16 +124,11 @@ def _checked_agent(agent: Agent, source: str) -> Agent:
     return agent._replace(act=act)
 
 
-def _require_legal(actions: np.ndarray, batch: TimeStep, source: str) -> None:
-    legal = np.asarray(batch.legal)
+def _check_actions(actions: np.ndarray, batch: TimeStep, source: str) -> None:
+    legal = batch.legal
     if actions.shape != legal.shape[:1] or not np.issubdtype(actions.dtype, np.integer):
         raise UserError(
             f"the bot {source} chose actions of type {actions.dtype}{list(actions.shape)}; "
             f"choose an int32[{len(legal)}], with one action for each position"
         )
-    is_legal = (legal & (actions[:, None] == np.arange(legal.shape[1]))).any(axis=1)
-    if not is_legal.all():
-        raise UserError(
-            f"the bot {source} chose the illegal action {actions[is_legal.argmin()]}; actions "
-            "count from 0, so choose an index at which timestep.legal is true"
-        )
+    require_legal(actions, batch, f"the bot {source}")

@@ -18,7 +18,8 @@ from jaxzero.envs.base import Env
 from jaxzero.errors import UserError
 from jaxzero.runs.cpu_devices import reserve_cpu_devices
 from jaxzero.runs.recipes import Recipe
-from jaxzero.runs.stored import ABOUT_THE_RUN, HARDWARE, StoredRun
+from jaxzero.runs.stored import HARDWARE, StoredRun
+from jaxzero.runs.user_algorithms import RUN_SETTINGS
 from jaxzero.storage.folder import RunFolder
 
 
@@ -105,13 +106,13 @@ def _other_preset(recipe: Recipe, env: Env, stored: RunConfig) -> str | None:
     A run does not store its preset's name, so comparing settings is the only way to tell.
     """
     own = recipe.preset
-    if own is None or not _difference_from(recipe, env, stored, ABOUT_THE_RUN):
+    if own is None or not _difference_from(recipe, env, stored, RUN_SETTINGS):
         return None
     for name, preset in all_presets().items():
         # Untuned settings are the same preset, whichever device they were sized for.
         if preset.algorithm == own.algorithm and not (preset.sized and own.sized):
             other = dataclasses.replace(recipe, preset=preset)
             with contextlib.suppress(UserError):  # The user's settings may not suit that preset.
-                if not _difference_from(other, env, stored, ABOUT_THE_RUN):
+                if not _difference_from(other, env, stored, RUN_SETTINGS):
                     return name
     return None

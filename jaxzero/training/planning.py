@@ -8,7 +8,8 @@ from jaxzero.algorithms.config import RunConfig
 from jaxzero.errors import UserError
 from jaxzero.runs.cpu_devices import reserve_cpu_devices
 from jaxzero.runs.recipes import Recipe, Source, locating_errors_in
-from jaxzero.runs.stored import ABOUT_THE_RUN, StoredRun
+from jaxzero.runs.stored import StoredRun
+from jaxzero.runs.user_algorithms import RUN_SETTINGS
 from jaxzero.storage.folder import RunFolder
 from jaxzero.training.continuing import continued_algorithm, require_same_settings
 from jaxzero.training.dotted_names import nest_settings
@@ -98,7 +99,7 @@ def plan_training(
                 "its class, or a function make(env, config) that returns it"
             )
         config = source.config.replace(**settings)
-        if built_in := sorted(settings.keys() - ABOUT_THE_RUN):
+        if built_in := sorted(settings.keys() - RUN_SETTINGS):
             raise UserError(f"{built_in[0]} is built into this algorithm; set it when you build it")
         reserve_cpu_devices(config)
         return TrainingPlan([Group(source, config)], seeds)

@@ -15,8 +15,8 @@ from jaxzero.errors import UserError
 from jaxzero.runs.cpu_devices import reserve_cpu_devices
 from jaxzero.runs.player import state_shapes
 from jaxzero.runs.run import saved_progress
-from jaxzero.runs.stored import ABOUT_THE_RUN, HARDWARE, StoredRun
-from jaxzero.runs.user_algorithms import GivenAlgorithm, UserAlgorithm
+from jaxzero.runs.stored import HARDWARE, StoredRun
+from jaxzero.runs.user_algorithms import RUN_SETTINGS, GivenAlgorithm, UserAlgorithm
 from jaxzero.storage.folder import RunFolder
 from jaxzero.storage.streaming import require_storable
 from jaxzero.storage.tables import MismatchError
@@ -95,7 +95,7 @@ class ResumptionPlan:
 
     @property
     def _built_in_changes(self) -> list[str]:
-        return [name for name in self.changes if name.partition(".")[0] not in ABOUT_THE_RUN]
+        return [name for name in self.changes if name.partition(".")[0] not in RUN_SETTINGS]
 
     def _require_changeable(self) -> None:
         for name in self.changes:

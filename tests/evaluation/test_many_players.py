@@ -5,6 +5,7 @@ import json
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from PIL import Image, ImageSequence
 
 import jaxzero as jz
 from tests.support import KEY, TINY, flags
@@ -96,3 +97,25 @@ def test_a_run_for_three_is_trained_analysed_and_reported(call):
     assert (code, {"score/random", "return/random"} <= json.loads(out).keys()) == (0, True)
     assert jz.load("run").analyse("147147", simulations=64).best == "1"
     assert call("report run --out page.html --games 1")[0] == 0
+
+
+@pytest.mark.parametrize("name", ["connect-three", "hex(size=3)"])
+def test_a_stone_keeps_its_colour_in_a_video(name, call, tmp_path):
+    assert call(f"eval random --env '{name}' --games 6 --video game.gif")[0] == 0
+    with Image.open(tmp_path / "game.gif") as gif:
+        frames = np.array([frame.convert("RGB") for frame in ImageSequence.Iterator(gif)])
+    changes = (np.diff(frames.astype(int), axis=0) != 0).any(axis=3).sum(axis=0)
+    assert changes.max() == 1
+    players = jz.make_env(name).num_players
+    assert len(np.unique(frames[-1].reshape(-1, 3), axis=0)) >= players
+
+
+@pytest.mark.parametrize("action", [-1, 9])
+def test_an_action_out_of_range_is_refused(action):
+    def decide(params, key, now):
+        count = len(now.legal)
+        return jz.Decision(np.full(count, action), now.legal / 1, np.zeros(count))
+
+    env = jz.make_env("tic-tac-toe")
+    with pytest.raises(jz.UserError, match=f"illegal action {action};"):
+        jz.play_match(env, jz.memoryless_agent(decide), jz.make_agent("random", env), 2, KEY)

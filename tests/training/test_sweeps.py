@@ -142,6 +142,19 @@ def test_a_value_that_diverges_is_a_result_unless_all_do(tmp_path, caplog):
         train(tmp_path / "all", sweep={"rate": [1e30, 1e31]})
 
 
+@pytest.mark.slow
+def test_a_run_that_left_nothing_does_not_hold_up_a_sweeps_tournament_or_report(tmp_path, caplog):
+    rates = {"optimizer.learning_rate": [0.001, 0.002, 0.003]}
+    *kept, lost = jz.train("tic-tac-toe", sweep=rates, out=tmp_path / "sweep", **TINY_RUN)
+    shutil.rmtree(lost.path / "checkpoints")
+    (lost.path / "metrics.jsonl").write_text("")
+    ratings = jz.tournament(tmp_path / "sweep", games=2, simulations=0).ratings
+    assert {rating.run for rating in ratings} == {str(run.path) for run in kept}
+    assert jz.report(tmp_path / "sweep", tmp_path / "report.html", games=0).exists()
+    assert "has no checkpoint" in caplog.text
+    assert "has no metrics" in caplog.text
+
+
 @pytest.mark.parametrize(
     ("sweep", "message"),
     [
