@@ -47,7 +47,7 @@ def test_extra_turns_and_truncation_are_counted():
 
 
 def test_an_illegal_move_stops_the_match():
-    with pytest.raises(jz.UserError, match="illegal move"):
+    with pytest.raises(jz.UserError, match="illegal action"):
         jz.play_match(TIC_TAC_TOE, scripted("11"), scripted("11"), 10, KEY)
 
 
