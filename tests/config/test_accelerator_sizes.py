@@ -86,8 +86,8 @@ def test_a_form_keeps_the_network_the_budget_and_the_samples_per_position(name):
 
 def test_an_emulator_grows_modestly_and_keeps_its_target_period_in_updates(monkeypatch):
     form = config_of("dqn-pong-accelerator")
-    assert (form.self_play.lanes, form.learn.batch) == (32, 128)
-    assert (form.replay.start, form.learn.target_steps) == (40_000, 16_000)
+    assert (form.self_play.lanes, form.learn.batch) == (64, 128)
+    assert (form.replay.start, form.learn.target_steps) == (40_000, 8000)
     simulate_gpus(monkeypatch, 3)
     untuned = jz.make_algorithm("dqn", env="atari:pong")
     assert untuned.config.self_play.lanes == 33
