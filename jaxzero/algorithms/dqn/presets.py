@@ -91,7 +91,7 @@ DQN_PONG: Settings = {
     "env": "atari:pong",
     "minutes": 20,
     "cpu_devices": 4,
-    "network": NATURE_NETWORK | {"channels": 16, "width": 256, "layer_norm": True},
+    "network": NATURE_NETWORK | {"channels": 16, "width": 256},
     "self_play": {"lanes": 16, "moves": 16, "epsilon_decay_end": 0.1, "epsilon_end": 0.01},
     "replay": {"capacity": 100_000, "start": 10_000},
     "learn": {
