@@ -113,7 +113,7 @@ def test_screens_get_convolutions_and_stacked_frames():
     algorithm = jz.make_algorithm("ppo", env="atari:pong")
     state = jax.eval_shape(lambda: algorithm.step(algorithm.init(KEY))[0])
     assert algorithm.config.network.torso == "nature"
-    assert state.lanes.waiting.inputs["observation"].shape == (8, 1, 84, 84, 4)
+    assert state.lanes.waiting.inputs["observation"].shape == (8, 1, 4, 84, 84)
 
 
 @pytest.mark.slow
