@@ -125,7 +125,7 @@ def test_real_atari_trains_and_is_recorded(tmp_path, capsys):
     settings |= {
         "devices": 1,
         "self_play": {"lanes": 2, "moves": 8},
-        "learn": {"batch": 4, "updates": 2},
+        "learn": {"batch": 4, "updates": 2, "return_steps": 3},
         "replay": {"capacity": 512, "start": 0},
     }
     assert main(["train", "dqn-pong", *flags(settings), "--out", str(tmp_path / "run")]) == 0
